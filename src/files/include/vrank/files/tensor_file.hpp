@@ -28,7 +28,7 @@ class TensorFile {
 
   /// Takes the tensor, in C order, as a matrix with rows of `row_length` elements, and copies
   /// `columns` of `rows` densely to `out`, in the host's byte order and with bools as 0 or 1.
-  /// Touches no other part of the file. Safe to call from several threads at once.
+  /// Its memory use does not grow with the file. Safe to call from several threads at once.
   void read(Index row_length, Range rows, Range columns, std::byte* out) const;
 
  private:
