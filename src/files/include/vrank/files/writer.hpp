@@ -29,6 +29,9 @@ class Writer {
 
  private:
   struct State;
+  /// A step owns the state while it runs, so that its failure removes the unfinished file.
+  std::unique_ptr<State> take_state();
+
   std::unique_ptr<State> state_;
 };
 
