@@ -1,12 +1,13 @@
 // What code needs in order to compile for both the host and the device.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #ifdef __CUDACC__
 #define VRANK_HD __host__ __device__ __forceinline__
 #else
-#define VRANK_HD [[gnu::always_inline]] inline
+#define VRANK_HD __attribute__((always_inline)) inline
 #endif
 
 namespace vrank {
@@ -45,5 +46,16 @@ template <class T>
 VRANK_HD constexpr T round_up(T count, T unit) {
   return ceil_div(count, unit) * unit;
 }
+
+/// The nearest powers of two, for counts that are not negative.
+constexpr Index floor_power(Index count) {
+  return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(count)));
+}
+constexpr Index ceil_power(Index count) {
+  return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(count)));
+}
+
+/// The exponent of a power of two.
+constexpr int log2_of(Index power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
 
 }  // namespace vrank

@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(vrank VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# Each folder may use only those above it.
+add_subdirectory(collectives)
+add_subdirectory(virtual)
+add_subdirectory(real)
+add_subdirectory(src)

@@ -1,0 +1,5 @@
+add_subdirectory(files)
+add_subdirectory(oracle)
+add_subdirectory(problems)
+add_subdirectory(latency)
+add_subdirectory(cli)

@@ -1,0 +1,40 @@
+// Results as text and as JSON.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include <vrank/oracle/finding.hpp>
+
+#include "job.hpp"
+
+namespace vrank::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// The shortest text that names the value in its dtype.
+std::string to_text(oracle::Number value, DType dtype);
+
+/// An integer dtype gives a whole number. JSON has no others for "nan", "inf" and "-inf".
+Json to_json(oracle::Number value, DType dtype = DType::kFloat64);
+
+/// The keys that every command's record of a problem starts with.
+Json describe(const problems::Summary& summary, std::string_view backend, std::optional<real::Route> route);
+Json describe(const std::vector<Missing>& missing);
+
+/// The name, and the op where there is a choice.
+std::string title(const problems::Summary& summary);
+
+/// Aligned columns; the first row is the header. `right` marks the columns of numbers with 'r'.
+std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view right);
+
+/// Writes a result to standard output. Throws if that fails.
+void print(const std::string& text);
+void print(const Json& document);
+
+/// Says on standard error which file went to which rank, and
+/// which backends are missing.
+void print_notes(const Job& job);
+
+}  // namespace vrank::cli

@@ -1,0 +1,1 @@
+vrank_library(latency SOURCES bench.cpp PUBLIC vrank::problems)

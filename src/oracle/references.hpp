@@ -1,0 +1,194 @@
+// The exact result of each op on one column, and the bound around it. docs/verdicts.md derives the
+// bounds. Each reference takes values with `add`, in rank order, and answers `expected`.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "expected.hpp"
+#include "format.hpp"
+
+namespace vrank::oracle {
+
+/// The arithmetic that a result may have come from.
+struct Arithmetic {
+  /// The defined answer, or else any order with each step rounded to `dtype`.
+  Arithmetic(DType type, Index count, bool is_defined)
+      : dtype(type),
+        defined(is_defined),
+        ranks(static_cast<Number>(count)),
+        depth(defined ? log2_of(ceil_power(count)) : ranks - 1),
+        step(is_float(dtype) ? (defined ? wide_dtype(dtype) : dtype) : DType::kFloat64),
+        result(is_float(dtype) ? dtype : DType::kFloat64) {}
+
+  DType dtype;
+  bool defined;
+  Number ranks;
+  Number depth;  ///< roundings on the way from one input to the result
+  FloatFormat step;
+  FloatFormat result;
+  /// Of a sum, relative to Σ|x|. The first term holds for any order (Jeannerod and Rump, 2013).
+  Number sum_error = std::min((ranks - 1) * step.unit, std::expm1(depth * step.unit));
+  Number product_error = std::expm1((ranks - 1) * step.unit);
+
+  /// Widens `expected` by the last rounding, from the precision of the steps to that of the result.
+  void round_result(Expected& expected, bool always = false) const {
+    if (always || step.precision != result.precision) {
+      expected.bound += result.unit * (std::abs(expected.exact) + expected.bound) + result.smallest / 2;
+    }
+    expected.may_rise |= expected.exact + expected.bound > result.largest;
+    expected.may_fall |= expected.exact - expected.bound < -result.largest;
+  }
+};
+
+/// Real is wide enough that no sum of inputs overflows it.
+template <class Real, bool kMean>
+struct FloatSum {
+  using Value = Real;
+  Real positive = 0;
+  Real negative = 0;  // and NaN
+
+  void add(Real x, Index /*rank*/) {
+    positive += x > 0 ? x : 0;
+    negative += x > 0 ? 0 : x;
+  }
+
+  [[nodiscard]] Expected expected(const Arithmetic& how) const {
+    const Number magnitude = Number{positive} - negative;
+    const Number error = how.sum_error + how.ranks * std::numeric_limits<Real>::epsilon();
+    Expected sum = {Number{positive} + negative, error * magnitude};
+    if (!kMean || !how.defined) {
+      sum.may_rise = positive * (1 + error) > how.step.largest;
+      sum.may_fall = -negative * (1 + error) > how.step.largest;
+      sum.may_be_nan = sum.may_rise && sum.may_fall;
+    }
+    if constexpr (kMean) {
+      // Before or after the sum, by a division or by a rounded 1/R, which may be subnormal.
+      const Number reciprocal = 1 / how.ranks < how.step.smallest_normal ? how.step.smallest / 2 : 0;
+      const Number underflows = (how.defined ? 1 : how.ranks) * how.step.smallest / 2;
+      sum.exact /= how.ranks;
+      sum.bound = sum.bound / how.ranks +
+                  (1 + error) * ((3 * how.step.unit / how.ranks + reciprocal) * magnitude + underflows);
+    }
+    how.round_result(sum);
+    if (kMean && how.defined) sum.may_rise = sum.may_fall = false;
+    return sum;
+  }
+};
+
+struct FloatProduct {
+  using Value = Number;
+  Number fraction = 1;
+  Index exponent = 0;
+  Number growth = 1;     // of the factors above 1
+  Number shrinkage = 1;  // of those below
+
+  void add(Number x, Index /*rank*/) {
+    int shift = 0;
+    fraction = std::frexp(fraction * x, &shift);
+    if (std::isfinite(fraction)) exponent += shift;
+    (std::abs(x) > 1 ? growth : shrinkage) *= std::abs(x);
+  }
+
+  [[nodiscard]] Expected expected(const Arithmetic& how) const {
+    // Far outside every dtype's range, and still within that of a Number.
+    constexpr Index kFar = 8000;
+    const Number exact = std::ldexp(fraction, static_cast<int>(std::clamp(exponent, -kFar, kFar)));
+    const Number error = how.product_error + how.ranks * std::numeric_limits<Number>::epsilon();
+    const bool overflows = growth * (1 + error) > how.step.largest;
+    const bool underflows = shrinkage < how.step.smallest_normal * (1 + error);
+    Expected product = {exact, exact == 0 ? 0 : error * std::abs(exact)};
+    // What an underflow loses is then multiplied by the factors that come later.
+    if (underflows && fraction != 0) product.bound += how.ranks * how.step.smallest * growth * (1 + error);
+    product.may_rise = overflows && !std::signbit(exact);
+    product.may_fall = overflows && std::signbit(exact);
+    product.may_be_nan = overflows && underflows;
+    how.round_result(product);
+    return product;
+  }
+};
+
+template <class Real>
+struct LogSumExp {
+  using Value = Real;
+  Real top = -std::numeric_limits<Real>::infinity();
+  Real sum = 0;
+
+  void add(Real x, Index /*rank*/) {
+    if (x > top) {
+      sum *= std::exp(top - x);
+      top = x;
+    }
+    sum += x == top ? 1 : std::exp(x - top);
+  }
+
+  [[nodiscard]] Expected expected(const Arithmetic& how) const {
+    // On either route the states are wide, and only the result is rounded to the dtype.
+    const Number unit = how.result.precision > 24 ? how.result.unit : 0x1p-24L;
+    const Number exact = top + std::log(sum);
+    const Number of_sum = std::expm1(unit * (8 * how.depth + 4 * std::log(static_cast<double>(how.ranks))));
+    const Number own = how.ranks * std::numeric_limits<Real>::epsilon();
+    Expected result = {exact, of_sum + own + unit * (4 * std::log(sum) + std::abs(exact))};
+    how.round_result(result, true);
+    return result;
+  }
+};
+
+/// `kRank` asks for the first rank that holds the extreme, and not for its value.
+template <class T, bool kLargest, bool kRank>
+struct Extreme {
+  using Value = T;
+  T best = 0;
+  Index holder = -1;
+
+  void add(T x, Index rank) {
+    // NOLINTNEXTLINE(misc-redundant-expression): a test for NaN that integers can take too
+    const bool settled = best != best;
+    if (holder < 0 || (!settled && !(kLargest ? x <= best : x >= best))) {
+      best = x;
+      holder = rank;
+    }
+  }
+  [[nodiscard]] Expected expected(const Arithmetic& /*how*/) const {
+    return {kRank ? static_cast<Number>(holder) : static_cast<Number>(best)};
+  }
+};
+
+/// The value of `dtype` that has the low bits of `value`.
+inline Int128 wrap(UInt128 value, DType dtype) {
+  const auto spare = static_cast<int>(128 - 8 * size_of(dtype));
+  value <<= spare;
+  return is_signed_integer(dtype) ? static_cast<Int128>(value) >> spare : static_cast<Int128>(value >> spare);
+}
+
+/// Sums, products and bitwise ops, modulo 2^64. `kCount` asks for the number of set bits.
+template <class Combine, std::uint64_t kIdentity, bool kCount = false>
+struct Modular {
+  using Value = std::uint64_t;
+  Value total = kIdentity;
+
+  void add(Value x, Index /*rank*/) { total = Combine{}(total, x); }
+  [[nodiscard]] Expected expected(const Arithmetic& how) const {
+    if (kCount) return {static_cast<Number>(std::popcount(total << (64 - 8 * size_of(how.dtype))))};
+    return {static_cast<Number>(wrap(total, how.dtype))};
+  }
+};
+
+struct IntegerMean {
+  using Value = Int128;
+  Int128 sum = 0;
+
+  void add(Int128 x, Index /*rank*/) { sum += x; }
+  [[nodiscard]] Expected expected(const Arithmetic& how) const {
+    const auto ranks = static_cast<Index>(how.ranks);
+    const Int128 mean = sum / ranks;
+    const Int128 wrapped_mean = wrap(sum, how.dtype) / ranks;
+    Expected result = {static_cast<Number>(mean)};
+    if (!how.defined) result.wrapped = static_cast<Number>(wrapped_mean);
+    return result;
+  }
+};
+
+}  // namespace vrank::oracle

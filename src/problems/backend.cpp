@@ -1,0 +1,83 @@
+#include <vrank/problems/backend.hpp>
+
+#include <fmt/format.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include <vrank/problems/agreement.hpp>
+#include <vrank/real/launch.hpp>
+#include <vrank/real/nccl.hpp>
+
+namespace vrank::problems {
+namespace {
+
+const std::array<BackendKind, 4> kBackends = {{
+    {"cpu", false, [] {}},
+    {"cuda", true, [] { packed::cuda_device_count(); }},
+    {"mpi", false, real::require_mpi,
+     [](real::HostCommunicator& /*processes*/, packed::Engine& /*engine*/) {
+       return std::unique_ptr<real::Communicator>();
+     }},
+    {"nccl", true,
+     [] {
+       real::require_nccl();
+       real::require_mpi();
+     },
+     real::make_nccl},
+}};
+
+std::unique_ptr<packed::Engine> make_engine(bool on_gpu, const real::HostCommunicator* world) {
+  if (on_gpu) {
+    const int neighbour = world != nullptr ? world->local_process() : 0;
+    return packed::make_cuda_engine({.device = neighbour % packed::cuda_device_count()});
+  }
+  if (world == nullptr) return packed::make_cpu_engine();
+  const int share = static_cast<int>(std::thread::hardware_concurrency()) / world->local_processes();
+  return packed::make_cpu_engine({.threads = std::clamp(share, 1, omp_get_max_threads())});
+}
+
+}  // namespace
+
+std::optional<std::string> BackendKind::absence() const {
+  try {
+    require();
+    return std::nullopt;
+  } catch (const BackendError& error) {
+    return error.what();
+  }
+}
+
+std::span<const BackendKind> backend_kinds() { return kBackends; }
+
+const BackendKind& find_backend(std::string_view name) {
+  std::string names;
+  for (const BackendKind& kind : kBackends) {
+    if (kind.name == name) return kind;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", kind.name);
+  }
+  throw InputError(fmt::format("unknown backend '{}'; the backends are {}", name, names));
+}
+
+Group::Group(const BackendKind& kind, packed::Engine& engine, std::shared_ptr<real::HostCommunicator> processes)
+    : processes_(std::move(processes)),
+      library_(kind.connect(*processes_, engine)),
+      team_(engine, library_ ? *library_ : *processes_) {}
+
+Backend::Backend(const BackendKind& kind, std::shared_ptr<real::HostCommunicator> world) : kind_(kind) {
+  together(world.get(), [&] { engine_ = make_engine(kind.on_gpu, world.get()); });
+  if (!kind.is_real()) return;
+  if (kind.on_gpu) {
+    const std::vector<std::string> gpus = world->share(engine_->device_id());
+    together(world.get(), [&] { shares_gpu_ = real::prepare_gpus(*world, gpus); });
+  }
+  all_ = std::make_shared<Group>(kind, *engine_, std::move(world));
+}
+
+std::shared_ptr<Group> Backend::split(int colour) const {
+  return std::make_shared<Group>(kind_, *engine_, all_->processes().split(colour));
+}
+
+}  // namespace vrank::problems

@@ -1,0 +1,85 @@
+// A problem with its input, and its execution on any backend.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <vrank/oracle/finding.hpp>
+#include <vrank/problems/agreement.hpp>
+#include <vrank/problems/backend.hpp>
+#include <vrank/problems/request.hpp>
+
+namespace vrank::problems {
+
+/// Takes the bytes of the outputs, in their order, piece by piece.
+using Sink = std::function<void(std::span<const std::byte>)>;
+
+/// This process's part in one problem on one backend and route. All processes make each call.
+class Execution {
+ public:
+  virtual ~Execution() = default;
+
+  /// Queues the collective on the backend's engine.
+  virtual void launch() = 0;
+
+  /// The library calls since the last time that this was asked.
+  virtual std::vector<std::string> take_calls() = 0;
+
+  /// Hands the results of the last launch to `sink`, on process 0.
+  virtual void collect(const Sink& sink) = 0;
+
+  /// Compares every rank's result of the last launch with the virtual one from `reference`, and
+  /// both with the oracle. Every process gets the same finding.
+  virtual oracle::Finding judge(packed::Engine& reference) = 0;
+};
+
+struct Summary {
+  std::string name;
+  std::string op;  ///< empty if there is no choice of op
+  Kind kind = Kind::kAllReduce;
+  Index ranks = 0;
+  Index group_ranks = 0;  ///< that take part in one collective: fewer than `ranks` on a mesh
+  DType dtype = DType::kFloat32;
+  Index input_bytes = 0;  ///< of all ranks
+  Index size_bytes = 0;   ///< the size of the collective, as nccl-tests counts it
+  bool generated = false;
+  std::vector<std::string> files;  ///< in rank order
+  std::vector<TensorInfo> outputs;
+  Terms terms;
+};
+
+enum class Loading : std::uint8_t {
+  kAsNeeded,  ///< a large input is read or generated piece by piece, during each launch
+  kUpFront,   ///< a launch does nothing but the collective
+};
+
+class Problem {
+ public:
+  virtual ~Problem() = default;
+
+  [[nodiscard]] virtual const Summary& summary() const = 0;
+
+  /// Why a real backend's route cannot run this problem, if it cannot.
+  [[nodiscard]] virtual std::optional<std::string> obstacle(const Backend& backend, real::Route route) const = 0;
+
+  /// The problem and the backend must outlive the execution. A virtual backend ignores the route.
+  [[nodiscard]] virtual std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route, Loading loading) const = 0;
+};
+
+/// Reads the headers of the files, and the model. Throws an InputError if anything does not fit.
+std::unique_ptr<Problem> make_problem(const Request& request);
+
+struct ProblemName {
+  std::string_view name;
+  std::string_view about;
+  bool named = false;  ///< one of the four that a bare `verify` runs
+};
+std::vector<ProblemName> problem_names();
+
+}  // namespace vrank::problems

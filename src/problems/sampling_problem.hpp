@@ -1,0 +1,17 @@
+#pragma once
+
+#include "catalog.hpp"
+#include "model.hpp"
+
+namespace vrank::problems {
+
+struct SamplingJob {
+  Input samples;  ///< a row each
+  Partition shards;  ///< one a rank
+  HostModel model;
+};
+
+std::unique_ptr<Execution> prepare_sampling(const SamplingJob& job, const Backend& backend,
+                                            real::Route route, Loading loading);
+
+}  // namespace vrank::problems

@@ -1,0 +1,170 @@
+// Walks the tree over the ranks, a tile of columns at a time.
+#include <cstring>
+
+#include <vrank/packed/cpu_kernels.hpp>
+
+#include "steps.hpp"
+
+namespace vrank::packed::cpu {
+namespace {
+
+constexpr Index kTileBytes = Index{16} << 10;  // one row of states, or of inputs if they are wider
+constexpr Index kTree = CpuKernels::kWidestTree;
+
+/// Copies rows densely, with zeros in the slots that their mask leaves out.
+template <class Word>
+VRANK_HD void zero_masked(const Rows& rows, std::byte* __restrict out) {
+  const Index columns = rows.columns;
+  for (Index row = 0; row < rows.count; ++row) {
+    const auto* from = reinterpret_cast<const Word*>(rows.at(row));
+    Word* to = reinterpret_cast<Word*>(out) + row * columns;
+    if (rows.mask.lengths != nullptr) {
+      const Index valid =
+          std::clamp<Index>(rows.mask.lengths[row] - rows.mask.first_column, 0, columns);
+      std::fill(std::copy_n(from, valid, to), to + columns, Word{0});
+    } else {
+      const std::uint8_t* valid = rows.mask.valid + row * rows.mask.pitch;
+      for (Index c = 0; c < columns; ++c) to[c] = from[c] & (valid[c] != 0 ? ~Word{0} : 0);
+    }
+  }
+}
+
+/// Folds one tile. Each level of recursion takes what it needs from the front of `free`.
+class TileFolder {
+ public:
+  TileFolder(const Reduction& reduction, InstructionSet set, Index tile_columns)
+      : reduction_(reduction),
+        kernels_(reduction.cpu[static_cast<int>(set)]),
+        zero_masked_(visit(reduction.input,
+                           [&]<class T>(std::type_identity<T>) {
+                             return Compiled<&zero_masked<Bits<T>>>::pick(set);
+                           })),
+        tile_columns_(tile_columns) {}
+
+  /// Tiles for every level of the tree, for regrouping on the way down, and for masked inputs.
+  static Index workspace_bytes(Index span) {
+    return (2 * (log2_of(ceil_power(span)) + 1) + kTree) * (kTileBytes + kCacheLine);
+  }
+
+  [[nodiscard]] const CpuKernels& kernels() const { return kernels_; }
+
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree, at most 31 levels
+  void fold(const Rows& rows, bool states, Index rank, std::byte* out, std::byte* free) const {
+    const Index count = rows.count;
+    const bool whole = floor_power(count) == count;
+    if (states && count == 1) {
+      std::memcpy(out, rows.data, rows.row_bytes());
+    } else if (whole && (states ? count == kTree : count <= kTree)) {
+      fold_groups(rows, states, count, rank, out, free);
+    } else if (const Index side_by_side = rows_side_by_side(rows, states); side_by_side > 1) {
+      const Rows wide = Rows::dense(rows.data, count / side_by_side, rows.columns * side_by_side,
+                                    rows.element_size);
+      fold(wide, states, rank, free, after(free, wide.columns));
+      fold(state_rows(free, side_by_side, rows.columns), true, 0, out, after(free, wide.columns));
+    } else if (whole && count > kTree && count / kTree * rows.columns <= tile_columns_) {
+      // Short rows: a whole level of the tree in one call.
+      const Rows level = state_rows(free, count / kTree, rows.columns);
+      std::byte* rest = after(free, level.count * level.columns);
+      fold_groups(rows, states, kTree, rank, free, rest);
+      fold(level, true, 0, out, rest);
+    } else {
+      const Index left = floor_power(count - 1);
+      const Range columns = {0, rows.columns};
+      std::byte* rest = after(free, rows.columns);
+      fold(rows.view({0, left}, columns), states, rank, free, rest);
+      fold(rows.view({left, count}, columns), states, rank + left, out, rest);
+      kernels_.combine(free, out, rows.columns);
+    }
+  }
+
+ private:
+  /// Where order does not matter, short rows are read as fewer, longer ones that fill the vectors.
+  [[nodiscard]] Index rows_side_by_side(const Rows& rows, bool states) const {
+    constexpr Index kShortRowBytes = 256;
+    const bool may = reduction_.any_order && (states || !reduction_.uses_rank) &&
+                     rows.is_dense() && !rows.mask.present();
+    if (!may || rows.row_bytes() >= kShortRowBytes) return 1;
+    const Index most = std::min(floor_power(tile_columns_ / 4 / rows.columns), rows.count / kTree);
+    return most > 1 && floor_power(rows.count) == rows.count ? most : 1;
+  }
+
+  void fold_groups(Rows rows, bool states, Index group, Index rank, std::byte* out,
+                   std::byte* free) const {
+    if (rows.mask.present()) {
+      zero_masked_(rows, free);
+      rows = Rows::dense(free, rows.count, rows.columns, rows.element_size);
+    }
+    const CpuKernels::Tree tree = states ? kernels_.merge : kernels_.lift[log2_of(group)];
+    tree(rows.data, rows.pitch, rows.count / group, rows.columns, rank, out);
+  }
+
+  [[nodiscard]] Rows state_rows(const std::byte* data, Index count, Index columns) const {
+    return Rows::dense(data, count, columns, reduction_.state_size);
+  }
+  [[nodiscard]] std::byte* after(std::byte* free, Index states) const {
+    return free + round_up(states * reduction_.state_size, kCacheLine);
+  }
+
+  const Reduction& reduction_;
+  const CpuKernels& kernels_;
+  void (*zero_masked_)(const Rows&, std::byte*);
+  Index tile_columns_;
+};
+
+Index tile_columns(const Reduction& reduction) {
+  return std::max<Index>(1, kTileBytes / std::max(reduction.state_size, size_of(reduction.input)));
+}
+
+void fold_tiles(const Context& context, const Reduction& reduction, const Fold& step, int threads) {
+  const Index width = tile_columns(reduction);
+  const Index tiles = ceil_div(step.rows.columns, width);
+  const TileFolder folder(reduction, context.options.instruction_set, width);
+  const Index out_size = step.to_states ? reduction.state_size : size_of(reduction.output);
+  const Index workspace_bytes = kTileBytes + TileFolder::workspace_bytes(step.span);
+  for_each_task(context, threads, step.spans() * tiles, workspace_bytes, [&](Index task, std::byte* workspace) {
+    const Index span = task / tiles;
+    const Range rows = Range{0, step.rows.count}.slice(span * step.span, step.span);
+    const Range columns = Range{0, step.rows.columns}.slice(task % tiles * width, width);
+    const Rows tile = step.rows.view(rows, columns);
+    std::byte* out = step.out + span * step.out_pitch + columns.begin * out_size;
+    if (step.to_states) {
+      folder.fold(tile, step.from_states, step.first_rank + rows.begin, out, workspace);
+    } else {
+      folder.fold(tile, step.from_states, step.first_rank, workspace, workspace + kTileBytes);
+      folder.kernels().finish(workspace, columns.size(), step.ranks, out);
+    }
+  });
+}
+
+}  // namespace
+
+void fold(const Context& context, const Reduction& reduction, const Fold& step) {
+  const int threads = context.threads_for(step.rows.bytes());
+  const Index tiles = ceil_div(step.rows.columns, tile_columns(reduction));
+  // Too few tiles to share out evenly: threads take subtrees, which gives the same bits.
+  const Index subtrees = ceil_div(Index{8} * threads, tiles * step.spans());
+  const Index height = floor_power(std::min(step.span, step.rows.count) / subtrees);
+  if (threads == 1 || subtrees == 1 || height < 4 * kTree) {
+    return fold_tiles(context, reduction, step, threads);
+  }
+  const Index pitch = step.rows.columns * reduction.state_size;
+  const Scratch states(context.engine, ceil_div(std::min(step.span, step.rows.count), height) * pitch);
+  for_each_slice({0, step.rows.count}, step.span, [&](Range rows) {
+    const Fold lower = {.rows = step.rows.view(rows, {0, step.rows.columns}),
+                        .from_states = step.from_states,
+                        .to_states = true,
+                        .span = height,
+                        .first_rank = step.first_rank + (step.to_states ? rows.begin : 0),
+                        .out = states.get(),
+                        .out_pitch = pitch};
+    fold_tiles(context, reduction, lower, threads);
+    Fold upper = step;
+    upper.rows = Rows::dense(states.get(), lower.spans(), step.rows.columns, reduction.state_size);
+    upper.from_states = true;
+    upper.span = upper.rows.count;
+    upper.out = step.out + rows.begin / step.span * step.out_pitch;
+    fold_tiles(context, reduction, upper, context.threads_for(upper.rows.bytes()));
+  });
+}
+
+}  // namespace vrank::packed::cpu

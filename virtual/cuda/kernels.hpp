@@ -1,0 +1,45 @@
+// The kernels that do not depend on an op, as cudaLaunchKernel takes them.
+#pragma once
+
+#include <vrank/packed/cuda_launch.hpp>
+
+namespace vrank::packed::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr int kWarps = kThreads / kWarp;
+
+/// Takes a Generate. Draws are spread over the threads of any grid.
+const void* generate_kernel(DType dtype);
+
+/// Takes a BlockCopy of any width and alignment, and into how many pieces each block is cut.
+const void* copy_runs_kernel();
+inline constexpr int kCopyVectors = 4;  ///< a thread
+
+struct TileCopy {
+  BlockCopy copy;
+  int words = 0;       ///< in a block
+  int outer_side = 0;  ///< blocks along the edges of a tile
+  int inner_side = 0;
+  int pitch = 0;  ///< words between rows of the tile in shared memory
+};
+/// Takes a TileCopy whose addresses are all multiples of `word_bytes`; a tile a block of threads.
+const void* copy_tiles_kernel(Index word_bytes);
+
+/// One launch of importance sampling. Each block leaves a state; the last to end merges them.
+struct WeighPass {
+  Weigh weigh;
+  int team = 1;          ///< threads that share a sample, a power of two
+  bool aligned = false;  ///< four elements can be loaded at once
+  void* partials = nullptr;
+  unsigned* arrived = nullptr;  ///< zero between launches
+  void* log_scales = nullptr;   ///< where the model does not fit shared memory
+};
+
+/// Each thread keeps `elements` (4 or 16) of a sample in registers; the model is in shared memory.
+const void* weigh_in_registers_kernel(DType dtype, int elements);
+/// For any number of dimensions and components. Needs `log_scales_kernel` first, a warp a Gaussian.
+const void* weigh_any_kernel(DType dtype);
+const void* log_scales_kernel(DType dtype);
+inline constexpr int kSamplesAWarp = 4;
+
+}  // namespace vrank::packed::cuda

@@ -1,0 +1,161 @@
+// Picks the fold kernel and the shape of its launch from the shape of the rows.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <vrank/error.hpp>
+
+#include "steps.hpp"
+
+namespace vrank::packed::cuda {
+namespace {
+
+Index knob(const char* name, Index usual) {  // TUNING
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::atoll(text) : usual;
+}
+
+const CudaKernels& kernels_of(const Reduction& reduction) {
+  if (reduction.cuda == nullptr) {
+    throw BackendError(fmt::format("the op '{}' was not compiled for the GPU", reduction.name));
+  }
+  return *reduction.cuda;
+}
+
+/// Shared memory for the subtrees that wait in a block whose threads take `rows_per_thread` each.
+Index levels_bytes(const Reduction& reduction, Index lanes, Index rows_per_thread) {
+  const Index levels = reduction.any_order ? 1 : std::max(1, log2_of(rows_per_thread / kGroup));
+  return levels * kThreads * lanes * reduction.state_size;
+}
+
+struct Plan {
+  Launch launch;
+  FoldPass pass;
+};
+
+/// For rows that are read where they lie, `lanes` columns a thread.
+void shape_direct(const Context& context, const Reduction& reduction, Index lanes, Plan& plan) {
+  const Fold& step = plan.pass.fold;
+  const Index across = ceil_div(step.rows.columns, lanes);
+  const Index height = std::max<Index>(kGroup, ceil_power(step.span));
+  // Longer runs leave less to merge, but there must be enough threads to fill the GPU many times.
+  const Index plenty = context.processors * knob("K_PLENTY", 4096);
+  Index longest = knob("K_LONGEST", 64);
+  while (longest > kGroup && levels_bytes(reduction, lanes, longest) > kSharedBytes) longest /= 2;
+  Index run = std::clamp<Index>(floor_power(across * step.rows.count / plenty), kGroup,
+                                std::min(longest, height));
+  // One launch is worth narrow blocks, and where all is in the cache anyway, longer runs too.
+  const bool small = step.rows.bytes() <= knob("K_SMALL", Index{16} << 20);
+  const Index narrowest = std::min<Index>(across, small ? 2 : knob("K_NARROWEST", 8));
+  const Index tallest = floor_power(kThreads / narrowest);
+  if (small && height / tallest <= std::min<Index>(longest, knob("K_SMALLRUN", 32))) run = std::max(run, height / tallest);
+  Index down = height / run;
+  if (down > tallest) down = floor_power(kThreads / std::min<Index>(across, small ? knob("K_SMALLW", 8) : knob("K_WIDE", 32)));
+  // Small inputs are spread over more, smaller blocks.
+  Index width = kThreads / down;
+  while (width > narrowest && width * down > 64 &&
+         ceil_div(across, width) * ceil_div(step.rows.count, down * run) < context.processors) {
+    width /= 2;
+  }
+  plan.pass.column_blocks = static_cast<std::uint32_t>(ceil_div(across, width));
+  plan.pass.rows_per_thread = static_cast<int>(run);
+  plan.launch.threads_x = std::min(width, round_up<Index>(ceil_div<Index>(across, plan.pass.column_blocks), across > width ? std::min<Index>(width, 2) : 1));
+  plan.launch.threads_y = down;
+  plan.launch.shared_bytes = levels_bytes(reduction, lanes, run);
+}
+
+void shape_staged(const Context& context, const Reduction& reduction, Plan& plan) {
+  const Rows& rows = plan.pass.fold.rows;
+  const Index height = ceil_power(plan.pass.fold.span);
+  const Index shortest = std::max<Index>(kGroup, kVectorBytes / rows.element_size);
+  const Index longest = knob("K_STAGE", 128) / rows.element_size;
+  const Index most_down = floor_power(kThreads / rows.columns);
+  const Index filling = floor_power(rows.count / (most_down * 4 * context.processors));
+  const Index run = std::clamp(height / most_down <= longest ? height / most_down : filling, shortest, longest);
+  const Index down = std::clamp<Index>(height / run, 1, most_down);
+  const Index segment = (reduction.any_order ? down : 1) * run * rows.pitch;
+  // An odd number of vectors apart, with room for the bytes that misalignment adds.
+  const Index pitch = ((segment / kVectorBytes + 1) | 1) * kVectorBytes;
+  const Index stage = round_up<Index>(levels_bytes(reduction, 1, run), kVectorBytes);
+  plan.pass.rows_per_thread = static_cast<int>(run);
+  plan.pass.stage_offset = static_cast<int>(stage);
+  plan.pass.segment_bytes = static_cast<int>(segment);
+  plan.pass.segment_pitch = static_cast<int>(pitch);
+  plan.launch.threads_x = rows.columns;
+  plan.launch.threads_y = down;
+  plan.launch.shared_bytes = stage + (reduction.any_order ? 1 : down) * pitch;
+}
+
+Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& step) {
+  const CudaKernels& kernels = kernels_of(reduction);
+  const Rows& rows = step.rows;
+  const int masked = rows.mask.present() ? 1 : 0;
+  const Index lanes = kVectorBytes / rows.element_size;
+  Plan plan = {.launch = {},
+               .pass = {.fold = step,
+                        .aligned = (address_bits(rows.data) | rows.pitch) % kVectorBytes == 0,
+                        .ranks_restart = !step.to_states}};
+  plan.pass.fold.span = std::min(step.span, rows.count);
+
+  if (!step.from_states && step.spans() == 1 && rows.count <= kGroup) {
+    const bool small = rows.columns <= context.processors * knob("K_SCALAR", 512);
+    plan.launch.kernel = (small ? kernels.few_scalars : kernels.few_vectors)[masked];
+    plan.launch.threads_x = small ? knob("K_TINYT", 128) : knob("K_FEWT", kThreads);
+    plan.launch.blocks = ceil_div(rows.columns, plan.launch.threads_x * (small ? 1 : lanes));
+    return plan;
+  }
+  if (step.from_states) {
+    plan.launch.kernel = kernels.many_states;
+    plan.launch.early = knob("K_EARLY", 1) != 0;
+    shape_direct(context, reduction, 1, plan);
+  } else {
+    const bool short_rows = rows.row_bytes() < knob("K_SHORT", 64) && rows.is_dense() && masked == 0;
+    if (short_rows) shape_staged(context, reduction, plan);
+    if (short_rows && plan.launch.shared_bytes <= kSharedBytes) {
+      plan.launch.kernel = kernels.many_staged;
+    } else {
+      plan.launch.kernel = kernels.many_vectors[masked];
+      shape_direct(context, reduction, lanes, plan);
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(misc-no-recursion): each pass leaves under a tenth of the rows
+void fold(const Context& context, const Reduction& reduction, const Fold& step) {
+  auto [launch, pass] = plan_pass(context, reduction, step);
+  const Index span = pass.fold.span;
+  if (span <= kGroup && step.spans() == 1 && !step.from_states) return context.launch(launch, pass);
+
+  const Index block_rows = launch.threads_y * pass.rows_per_thread;
+  const Index splits = ceil_div(span, block_rows);
+  const Index out_rows =
+      step.rows.count / span * splits + ceil_div(step.rows.count % span, block_rows);
+  pass.splits = static_cast<std::uint32_t>(splits);
+  launch.blocks = out_rows * pass.column_blocks;
+  if (splits == 1) return context.launch(launch, pass);
+
+  const Index pitch = round_up<Index>(step.rows.columns * reduction.state_size,
+                                      step.rows.columns < kWarp ? 1 : kVectorBytes);
+  const Scratch states(context.engine, out_rows * pitch);
+  pass.fold.to_states = true;
+  pass.fold.out = states.get();
+  pass.fold.out_pitch = pitch;
+  context.launch(launch, pass);
+  Fold rest = step;
+  rest.rows = {states.get(), out_rows, step.rows.columns, reduction.state_size, pitch};
+  rest.from_states = true;
+  rest.span = splits;
+  fold(context, reduction, rest);
+}
+
+void scan(const Context& context, const Reduction& reduction, const Scan& step) {
+  constexpr Index kScanThreads = 128;
+  const Index threads = step.chunks() * ceil_div<Index>(step.rows.row_bytes(), kVectorBytes);
+  context.launch({kernels_of(reduction).scan, ceil_div(threads, kScanThreads), kScanThreads}, step);
+}
+
+}  // namespace vrank::packed::cuda

@@ -1,0 +1,49 @@
+// What the host, which plans a launch, and the kernels agree on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <vrank/packed/steps.hpp>
+
+namespace vrank::packed {
+
+namespace cuda {
+
+inline constexpr int kThreads = 256;     ///< in a block, at most
+inline constexpr int kVectorBytes = 16;  ///< that a thread loads at once
+inline constexpr int kGroup = 8;         ///< rows that a thread has in flight
+
+/// One launch of a fold. Threads run across columns in x, and down the rows in y.
+struct FoldPass {
+  Fold fold;
+  bool aligned = false;        ///< every row starts on a vector boundary
+  bool ranks_restart = false;  ///< each span is a collective of its own
+  std::uint32_t column_blocks = 1;
+  std::uint32_t splits = 1;  ///< blocks down each span; each writes a row of its own
+  int rows_per_thread = kGroup;
+
+  // Where rows are staged in shared memory: in segments, padded to spread over the banks.
+  int stage_offset = 0;
+  int segment_bytes = 0;
+  int segment_pitch = 0;
+};
+
+template <class Kernel>
+const void* address_of(Kernel* kernel) {
+  return reinterpret_cast<const void*>(kernel);
+}
+
+}  // namespace cuda
+
+/// An op's kernels, as cudaLaunchKernel takes them. Index 1 of an array reads a mask.
+struct CudaKernels {
+  const void* few_scalars[2];   ///< one group of rows, an element a thread: the shortest latency
+  const void* few_vectors[2];   ///< one group of rows
+  const void* many_vectors[2];  ///< any number of rows
+  const void* many_staged;      ///< rows too short for vectors
+  const void* many_states;
+  const void* scan;
+};
+
+}  // namespace vrank::packed
