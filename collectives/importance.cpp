@@ -4,6 +4,12 @@
 
 namespace vrank {
 
+Model Model::end_to_end(Index components, Index dimensions, DType real, const std::byte* arrays) {
+  const auto take = [&](Index count) { return std::exchange(arrays, arrays + count * size_of(real)); };
+  return {components, dimensions, take(components), take(components * dimensions),
+          take(components * dimensions), take(dimensions), take(dimensions)};
+}
+
 WeightedState::WeightedState(Index dimensions) : entries_(weighted::kSamples + dimensions) {
   entries_[weighted::kShift] = -infinity<double>();
 }

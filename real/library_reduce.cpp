@@ -67,7 +67,7 @@ void reduce_in_library(const Call& call) {
   const packed::Scratch reduced(engine, finishes ? held * wire.element_size : 0);
   call.library.reduce(call.pattern, wire, prepares ? prepared.get() : row.data,
                       finishes ? reduced.get() : call.out);
-  if (!finishes || held == 0) return;
+  if (!finishes) return;
   engine.fold(reduction, {.rows = Rows::dense(reduced.get(), 1, held, wire.element_size),
                           .from_states = on_states,
                           .span = 1,

@@ -131,7 +131,6 @@ class OrderedReduce {
   }
 
   void fold(const Rows& rows, std::byte* out) const {
-    if (rows.columns == 0) return;
     call_.engine.fold(reduction_, {.rows = rows, .from_states = states_, .span = rows_,
                                    .ranks = call_.pattern.ranks, .out = out});
   }

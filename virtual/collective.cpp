@@ -208,7 +208,6 @@ void run(Engine& engine, const Collective& collective, const Rows& rows, void* o
 
 void reduce_groups(Engine& engine, const Reduction& reduction, const Mesh& mesh, const Rows& rows,
                    std::byte* out) {
-  if (rows.bytes() == 0) return;
   // Groups whose members lie side by side are just more columns.
   const Index columns = rows.columns * mesh.stride();
   engine.fold(reduction,

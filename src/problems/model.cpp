@@ -88,9 +88,7 @@ HostModel HostModel::generate(Index components, Index dimensions, std::uint64_t 
 }
 
 Model HostModel::at(const std::byte* copy) const {
-  const auto take = [&](Index count) { return std::exchange(copy, copy + count * size_of(real_)); };
-  return {components_, dimensions_, take(components_), take(components_ * dimensions_),
-          take(components_ * dimensions_), take(dimensions_), take(dimensions_)};
+  return Model::end_to_end(components_, dimensions_, real_, copy);
 }
 
 }  // namespace vrank::problems

@@ -139,6 +139,7 @@ void fold_tiles(const Context& context, const Reduction& reduction, const Fold& 
 }  // namespace
 
 void fold(const Context& context, const Reduction& reduction, const Fold& step) {
+  if (step.rows.bytes() == 0) return;
   const int threads = context.threads_for(step.rows.bytes());
   const Index tiles = ceil_div(step.rows.columns, tile_columns(reduction));
   // Too few tiles to share out evenly: threads take subtrees, which gives the same bits.

@@ -126,6 +126,7 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
 
 // NOLINTNEXTLINE(misc-no-recursion): each pass leaves under a tenth of the rows
 void fold(const Context& context, const Reduction& reduction, const Fold& step) {
+  if (step.rows.bytes() == 0) return;
   auto [launch, pass] = plan_pass(context, reduction, step);
   const Index span = pass.fold.span;
   if (span <= kGroup && step.spans() == 1 && !step.from_states) return context.launch(launch, pass);

@@ -20,6 +20,9 @@ struct Model {
   const void* mix_stds = nullptr;     ///< (K, D)
   const void* q_mu = nullptr;         ///< (D)
   const void* q_std = nullptr;        ///< (D)
+
+  /// For arrays of dtype `real` that follow one another, in the order above.
+  static Model end_to_end(Index components, Index dimensions, DType real, const std::byte* arrays);
 };
 
 /// Gaussian 0 of a model is q, and Gaussian 1 + k is component k of p.

@@ -1,0 +1,139 @@
+"""The problems, each as vrank, PyTorch and NumPy compute it, on the same random input."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+import bridge
+
+Tensor = torch.Tensor
+
+
+@dataclass
+class Case:
+    vrank: bridge.Call
+    outputs: list[Tensor]  # that vrank writes
+    inputs: list[Tensor]
+    in_torch: Callable[..., Any]
+    in_numpy: Callable[..., Any]
+    bytes_moved: int  # the fewest: each input that matters read once, each output written once
+
+
+def random_tensor(shape: tuple[int, int], dtype: torch.dtype, device: str) -> Tensor:
+    if dtype.is_floating_point:
+        return torch.randn(shape, dtype=dtype, device=device)
+    size = shape[0] * shape[1] * dtype.itemsize
+    return torch.randint(0, 256, (size,), dtype=torch.uint8, device=device).view(dtype).view(shape)
+
+
+def popcount_in_torch(x: Tensor) -> Tensor:
+    """PyTorch has neither an OR reduction nor a popcount."""
+    bits = x[0]
+    for row in x[1:]:
+        bits = bits | row
+    bits = bits - ((bits >> 1) & 0x55555555)
+    bits = (bits & 0x33333333) + ((bits >> 2) & 0x33333333)
+    return ((((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101) >> 24).float()
+
+
+# For each op: PyTorch, then NumPy. Sums keep the dtype, as a collective's do.
+REDUCTIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    "sum": (lambda x: x.sum(0, dtype=x.dtype), lambda x: x.sum(0, dtype=x.dtype)),
+    "prod": (lambda x: x.prod(0, dtype=x.dtype), lambda x: x.prod(0, dtype=x.dtype)),
+    "mean": (lambda x: x.mean(0) if x.is_floating_point() else x.double().mean(0).to(x.dtype), lambda x: x.mean(0)),
+    "min": (lambda x: x.amin(0), lambda x: x.min(0)),
+    "max": (lambda x: x.amax(0), lambda x: x.max(0)),
+    "argmax": (lambda x: x.argmax(0), lambda x: x.argmax(0)),
+    "logsumexp": (lambda x: x.logsumexp(0), lambda x: np.logaddexp.reduce(x, 0)),
+    "or-popcount": (popcount_in_torch, lambda x: np.bitwise_count(np.bitwise_or.reduce(x.view(np.uint32), 0)).astype(np.float32)),
+    "and": (NotImplementedError, lambda x: np.bitwise_and.reduce(x, 0)),
+    "or": (NotImplementedError, lambda x: np.bitwise_or.reduce(x, 0)),
+    "xor": (NotImplementedError, lambda x: np.bitwise_xor.reduce(x, 0)),
+}
+
+
+def reduction(op: str, x: Tensor) -> Case:
+    if op == "prod" and x.is_floating_point():
+        x = 1 + x / 1024  # subnormal products would slow everyone down
+    dtype = {"argmax": torch.int64, "or-popcount": torch.float32}.get(op, x.dtype)
+    out = x.new_empty(x.shape[1], dtype=dtype)
+    return Case(bridge.collective("all-reduce", op, x, out), [out], [x], *REDUCTIONS[op], x.nbytes + out.nbytes)
+
+
+def whole_tensor(kind: str, x: Tensor) -> Case:
+    ranks = len(x)
+    peers: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+        "scan": (lambda x: x.cumsum(0, dtype=x.dtype), lambda x: x.cumsum(0, dtype=x.dtype)),
+        "all-gather": (torch.clone, np.copy),
+        "all-to-all": (
+            lambda x: x.view(ranks, ranks, -1).transpose(0, 1).contiguous().view(x.shape),
+            lambda x: x.reshape(ranks, ranks, -1).swapaxes(0, 1).reshape(x.shape),
+        ),
+    }
+    out = torch.empty_like(x)
+    return Case(bridge.collective(kind, "sum" if kind == "scan" else "", x, out), [out], [x], *peers[kind], 2 * x.nbytes)
+
+
+def masked_sum(how: str, x: Tensor) -> Case:
+    """60% of the slots are valid."""
+    ranks, columns = x.shape
+    out = x.new_empty(columns)
+    lengths = torch.tensor([8, 12, 10, 18], device=x.device).repeat(ranks)[:ranks] * columns // 20
+    valid_bytes = int(lengths.sum()) * x.itemsize + out.nbytes
+    if how == "lengths":
+        return Case(
+            bridge.collective("all-reduce", "sum", x, out, lengths=lengths),
+            [out],
+            [x, lengths],
+            lambda x, n: torch.where(torch.arange(columns, device=x.device) < n[:, None], x, 0).sum(0),
+            lambda x, n: np.sum(x, 0, where=np.arange(columns) < n[:, None]),
+            valid_bytes,
+        )
+    prefix = how == "prefix"
+    mask = torch.arange(columns, device=x.device) < lengths[:, None] if prefix else torch.rand_like(x) < 0.6
+    return Case(
+        bridge.collective("all-reduce", "sum", x, out, mask=mask),
+        [out],
+        [x, mask],
+        lambda x, mask: torch.where(mask, x, 0).sum(0),
+        lambda x, mask: np.sum(x, 0, where=mask) if prefix else np.where(mask, x, 0).sum(0),
+        mask.nbytes + (valid_bytes if prefix else x.nbytes + out.nbytes),
+    )
+
+
+def sampling_in_torch(x: Tensor, weights: Tensor, mus: Tensor, stds: Tensor, q_mu: Tensor, q_std: Tensor) -> tuple[Tensor, Tensor]:
+    log_p = weights.log() - stds.log().sum(1) - ((x[:, None] - mus) / stds).square().sum(2) / 2
+    w = (log_p.logsumexp(1) + ((x - q_mu) / q_std).square().sum(1) / 2).softmax(0)
+    return (w[:, None] * x).sum(0), 1 / w.square().sum()
+
+
+def sampling_in_numpy(x: Any, weights: Any, mus: Any, stds: Any, q_mu: Any, q_std: Any) -> Any:
+    def half_distance(mu: Any, std: Any) -> Any:
+        z = (x - mu) / std
+        return np.einsum("nd,nd->n", z, z) / 2
+
+    log_p = [np.log(w) - np.log(s).sum() - half_distance(m, s) for w, m, s in zip(weights, mus, stds, strict=True)]
+    log_w = np.logaddexp.reduce(log_p, 0) + half_distance(q_mu, q_std)
+    w = np.exp(log_w - log_w.max())
+    return w @ x / w.sum(), w.sum() ** 2 / (w @ w)
+
+
+def sampling(components: str, x: Tensor) -> Case:
+    k, d = int(components), x.shape[1]
+    x = 3 * x
+    model = [x.new_full((k,), 1 / k), 2 * torch.randn(k, d, device=x.device), x.new_ones(k, d), x.new_zeros(d), x.new_full((d,), 3)]
+    mean, ess = x.new_empty(d), x.new_empty(())
+    return Case(bridge.sampling(x, model, mean, ess), [mean, ess], [x, *model], sampling_in_torch, sampling_in_numpy, x.nbytes)
+
+
+def make_case(problem: str, dtype: str, shape: tuple[int, int], device: str) -> Case:
+    """`problem` is an op, a collective, "masked HOW" or "sampling K"."""
+    torch.manual_seed(0)
+    x = random_tensor(shape, getattr(torch, dtype), device)
+    name, _, detail = problem.partition(" ")
+    if detail:
+        return {"masked": masked_sum, "sampling": sampling}[name](detail, x)
+    return (reduction if name in REDUCTIONS else whole_tensor)(name, x)

@@ -1,0 +1,134 @@
+// The oracle passes every order of operations, and nothing else.
+#include <algorithm>
+#include <limits>
+
+#include "../support/sampling_trial.hpp"
+
+namespace vrank::testing {
+namespace {
+
+using oracle::Verdict;
+
+template <class T>
+oracle::Finding judge(std::string_view op, const std::vector<T>& values, T defined, T got, bool same_bits = false) {
+  const Index ranks = std::ssize(values);
+  Resident input(Rows::dense(values.data(), ranks, 1, sizeof(T)));
+  return oracle::judge({{Kind::kAllReduce, ranks, 1}, op, dtype_of<T>(), dtype_of<T>(), {0, 1}, {0, ranks},
+                        {reinterpret_cast<std::byte*>(&got), reinterpret_cast<std::byte*>(&defined), same_bits}}, input);
+}
+
+TEST(Oracle, TellsRoundingFromAWrongSum) {
+  const auto verdict = [](float got) { return judge<float>("sum", {0x1p24F, 1, 1}, 0x1p24F, got).verdict; };
+  EXPECT_EQ(verdict(16777216), Verdict::kIdentical);
+  EXPECT_EQ(verdict(16777218), Verdict::kRounding);
+  EXPECT_EQ(verdict(16777232), Verdict::kWrong);
+  EXPECT_EQ(verdict(canonical_nan<float>()), Verdict::kWrong);
+  EXPECT_EQ(verdict(infinity<float>()), Verdict::kWrong);
+}
+
+TEST(Oracle, AllowsForCancellation) {
+  for (const float got : {0.F, 1.F, 2.F}) EXPECT_FALSE(judge<float>("sum", {1e8, 1, -1e8, 1}, 0, got).fails());
+}
+
+TEST(Oracle, HoldsTheOrderedRouteToTheDefinedBits) {
+  const oracle::Finding finding = judge<float>("sum", {0x1p24F, 1, 1}, 0x1p24F, 16777218, true);
+  EXPECT_EQ(finding.verdict, Verdict::kWrong);
+  EXPECT_EQ(finding.cause, oracle::Cause::kNotDefined);
+}
+
+TEST(Oracle, CatchesTwoPathsThatAreWrongTogether) {
+  const oracle::Finding finding = judge<float>("sum", {1, 2}, 4, 4);
+  EXPECT_EQ(finding.cause, oracle::Cause::kVirtual);
+  EXPECT_EQ(finding.first.exact, 3);
+  // What a sum in bfloat16 may give, the defined answer may not.
+  const std::vector<BFloat16> ones(512, narrow<BFloat16>(1));
+  EXPECT_EQ(judge("sum", ones, narrow<BFloat16>(512), narrow<BFloat16>(256)).verdict, Verdict::kRounding);
+  EXPECT_EQ(judge("sum", ones, narrow<BFloat16>(256), narrow<BFloat16>(256)).verdict, Verdict::kWrong);
+}
+
+TEST(Oracle, NamesAnOverflow) {
+  const Float16 large = narrow<Float16>(40000);
+  EXPECT_EQ(judge("mean", {large, large}, large, infinity<Float16>()).verdict, Verdict::kOverflow);
+  EXPECT_EQ(judge("mean", {large, large}, large, Float16{0xfc00}).verdict, Verdict::kWrong);
+  EXPECT_EQ(judge("mean", {large, large}, infinity<Float16>(), infinity<Float16>()).verdict, Verdict::kWrong);
+  EXPECT_EQ(judge<std::int8_t>("mean", {100, 100}, 100, -28).verdict, Verdict::kOverflow);
+  EXPECT_EQ(judge<std::int8_t>("mean", {100, 100}, 100, -27).verdict, Verdict::kWrong);
+}
+
+TEST(Oracle, CallsSaturationAndADroppedNanWrong) {
+  EXPECT_EQ(judge<std::uint8_t>("sum", {200, 100}, 44, 255).verdict, Verdict::kWrong);
+  const auto nan = canonical_nan<float>();
+  EXPECT_EQ(judge<float>("max", {1, nan, 0}, nan, 1).verdict, Verdict::kWrong);
+}
+
+/// Any tree, with each step rounded to T.
+template <class T>
+T fold_at_random(Random& random, std::vector<T> values, bool product) {
+  while (values.size() > 1) {
+    std::swap(values[random.below(std::ssize(values))], values.back());
+    const auto right = widen(values.back());
+    values.pop_back();
+    T& left = values[random.below(std::ssize(values))];
+    left = narrow<T>(product ? widen(left) * right : widen(left) + right);
+  }
+  return values[0];
+}
+
+TEST(Oracle, NeverCallsAnyOrderWrong) {
+  Random random(1);
+  const auto engine = packed::make_cpu_engine();
+  for (int i = 0; i < 1200; ++i) {
+    const std::string_view op = std::array{"sum", "mean", "prod"}.at(i % 3);
+    const Index ranks = random.size(40);
+    const Trial trial({{Kind::kAllReduce, ranks, 14}, packed::find_reduction(op, kDTypes.at(i % 4))}, random);
+    visit(trial.collective.input, [&]<class T>(std::type_identity<T>) {
+      if constexpr (Float<T>) {
+        const auto count = static_cast<Wide<T>>(ranks);
+        const bool before = op == "mean" && random.one_in(2);
+        std::vector<T> got;
+        for (Index c = 0; c < 14; ++c) {
+          std::vector<T> values(ranks);
+          for (Index rank = 0; rank < ranks; ++rank) {
+            std::memcpy(&values[rank], trial.on_host().at(rank, c), sizeof(T));
+            if (before) values[rank] = narrow<T>(widen(values[rank]) * widen(narrow<T>(1 / count)));
+          }
+          const T folded = fold_at_random(random, values, op == "prod");
+          got.push_back(op == "mean" && !before ? narrow<T>(widen(folded) / count) : folded);
+        }
+        const oracle::Finding finding = trial.judge({0, 14}, bytes_of(got), trial.run(*engine));
+        ASSERT_NE(finding.verdict, Verdict::kWrong) << trial.name() << ": got " << finding.first.got << ", exact " << finding.first.exact;
+      }
+    });
+  }
+}
+
+TEST(Oracle, FindsACorruptedElementOfAnyCollective) {
+  Random random(2);
+  const auto engine = packed::make_cpu_engine();
+  for (int i = 0; i < 500; ++i) {
+    const Trial trial = random_trial(random, random.size(8), random.size(5));
+    const Bytes defined = trial.run(*engine);
+    const Index size = size_of(trial.collective.output);
+    if (defined.empty()) continue;
+    Bytes got = defined;
+    const Index index = random.below(std::ssize(got) / size);
+    got[(index + 1) * size - 1] |= std::byte{0x60};  // high bits of an exponent or a magnitude
+    if (got == defined) got[(index + 1) * size - 1] ^= std::byte{0x60};
+    const oracle::Finding finding = trial.judge(trial.collective.pattern.units(), got, defined);
+    ASSERT_TRUE(finding.fails()) << trial.name();
+    EXPECT_EQ(finding.wrong, 1);
+    EXPECT_EQ(finding.first.index, index);
+  }
+}
+
+TEST(Oracle, NoticesOneSampleInAHundredMissing) {
+  Random random(3);
+  SamplingTrial trial(random, DType::kFloat32, 4096, 16, 3);
+  trial.samples -= 40;
+  const auto results = trial.run(*packed::make_cpu_engine());
+  trial.samples += 40;
+  EXPECT_EQ(trial.judge(results).verdict, Verdict::kWrong);
+}
+
+}  // namespace
+}  // namespace vrank::testing
