@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(vrank VERSION 0.1.0 LANGUAGES CXX)
 
 include(cmake/Dependencies.cmake)

@@ -1,8 +1,8 @@
-# Everything comes from the system; scripts/setup installs it. CUDA, NCCL and MPI are optional, and
+# Everything comes from the system; scripts/setup.sh installs it. CUDA, NCCL and MPI are optional, and
 # each is used if it is found.
 include(CheckLanguage)
 
-find_package(fmt 9 REQUIRED)
+find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)

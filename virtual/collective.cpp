@@ -131,8 +131,9 @@ void scan_rows(Engine& engine, const Reduction& reduction, const Rows& rows, std
   if (rows.mask.present()) throw InputError("a scan takes no mask");
   // Chunks cost a second reading of the input, so they are for rows too short to fill the device.
   constexpr Index kShortestChunk = 32;
-  const Index wanted = engine.saturating_bytes() / rows.row_bytes();
-  const Index chunk = std::max(kShortestChunk, ceil_power(ceil_div(rows.count, std::max<Index>(1, wanted))));
+  const Index needed = engine.saturating_bytes() / rows.row_bytes();
+  const Index chunks = needed > 1 ? 8 * needed : 1;  // spare ones even out the load
+  const Index chunk = std::max(kShortestChunk, ceil_power(ceil_div(rows.count, chunks)));
   Scan step = {.rows = rows, .chunk = chunk, .out = out, .out_pitch = out_pitch};
   const Index before_last = step.chunks() - 1;
   step.leaves = ceil_power(before_last);

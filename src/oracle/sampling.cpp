@@ -75,9 +75,10 @@ class Reference {
       normals_.emplace_back(weights[k], mus.subspan(k * dimensions_, dimensions_), stds.subspan(k * dimensions_, dimensions_));
     }
     const auto unit = static_cast<Real>(FloatFormat(wide_dtype(dtype)).unit);
-    // Sums over dimensions go in runs of 16; sums over samples in runs of at most 512.
+    // Sums over dimensions go in runs of 16. Sums over samples go in runs of at most 512, whose
+    // totals are added 32 abreast.
     log_error_ = unit * static_cast<Real>(std::min(dimensions_, 21 + dimensions_ / 16) + 16);
-    sum_error_ = unit * static_cast<Real>(8 * model.components + 2 * std::min<Index>(samples, 512) + 128);
+    sum_error_ = unit * static_cast<Real>(8 * model.components + 2 * std::min<Index>(samples, 512) + samples / 65536 + 128);
   }
 
   void add(std::span<const Real> x) {

@@ -64,6 +64,15 @@ TEST_P(Collectives, ShapesLargeEnoughToBeSplitAreRight) {
   }
 }
 
+TEST_P(Collectives, ShapesThatOutgrowTheCacheAreRight) {
+  Random random(7);
+  for (const auto& [dtype, op, columns] : {std::tuple(DType::kInt8, "sum", 3), {DType::kInt16, "max", 101}, {DType::kFloat32, "mean", 33},
+                                           {DType::kFloat32, "sum", 1001}, {DType::kFloat64, "argmax", 2}, {DType::kFloat32, "sum", 250007}}) {
+    const Index ranks = (Index{17} << 20) / (columns * size_of(dtype)) + 2;
+    expect_right({{{Kind::kAllReduce, ranks, columns}, packed::find_reduction(op, dtype)}, random});
+  }
+}
+
 TEST_P(Collectives, TilesAndPartsGiveTheBitsOfTheWhole) {
   Random random(4);
   for (int i = 0; i < 300 && !HasFailure(); ++i) {

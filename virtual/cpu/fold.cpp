@@ -18,14 +18,18 @@ VRANK_HD void zero_masked(const Rows& rows, std::byte* __restrict out) {
   for (Index row = 0; row < rows.count; ++row) {
     const auto* from = reinterpret_cast<const Word*>(rows.at(row));
     Word* to = reinterpret_cast<Word*>(out) + row * columns;
+    Index kept = columns;  // padding past this is not read
     if (rows.mask.lengths != nullptr) {
-      const Index valid =
-          std::clamp<Index>(rows.mask.lengths[row] - rows.mask.first_column, 0, columns);
-      std::fill(std::copy_n(from, valid, to), to + columns, Word{0});
+      kept = std::clamp<Index>(rows.mask.lengths[row] - rows.mask.first_column, 0, columns);
+      std::copy_n(from, kept, to);
     } else {
       const std::uint8_t* valid = rows.mask.valid + row * rows.mask.pitch;
-      for (Index c = 0; c < columns; ++c) to[c] = from[c] & (valid[c] != 0 ? ~Word{0} : 0);
+      std::uint8_t any = 0;
+      for (Index c = 0; c < columns; ++c) any |= valid[c];
+      if (any == 0) kept = 0;
+      for (Index c = 0; c < kept; ++c) to[c] = from[c] & (valid[c] != 0 ? ~Word{0} : 0);
     }
+    std::fill(to + kept, to + columns, Word{0});
   }
 }
 
@@ -88,14 +92,18 @@ class TileFolder {
     return most > 1 && floor_power(rows.count) == rows.count ? most : 1;
   }
 
-  void fold_groups(Rows rows, bool states, Index group, Index rank, std::byte* out,
+  void fold_groups(const Rows& rows, bool states, Index group, Index rank, std::byte* out,
                    std::byte* free) const {
-    if (rows.mask.present()) {
-      zero_masked_(rows, free);
-      rows = Rows::dense(free, rows.count, rows.columns, rows.element_size);
-    }
     const CpuKernels::Tree tree = states ? kernels_.merge : kernels_.lift[log2_of(group)];
-    tree(rows.data, rows.pitch, rows.count / group, rows.columns, rank, out);
+    if (!rows.mask.present()) return tree(rows.data, rows.pitch, rows.count / group, rows.columns, rank, out);
+    // Narrow strips keep the copies in the nearest cache, and all the rows streaming at once.
+    constexpr Index kStripBytes = 1024;
+    const Index strip = rows.count == group ? kStripBytes / rows.element_size : rows.columns;
+    for_each_slice({0, rows.columns}, strip, [&](Range columns) {
+      zero_masked_(rows.view({0, rows.count}, columns), free);
+      tree(free, columns.size() * rows.element_size, rows.count / group, columns.size(), rank,
+           out + columns.begin * reduction_.state_size);
+    });
   }
 
   [[nodiscard]] Rows state_rows(const std::byte* data, Index count, Index columns) const {
@@ -116,9 +124,13 @@ Index tile_columns(const Reduction& reduction) {
 }
 
 void fold_tiles(const Context& context, const Reduction& reduction, const Fold& step, int threads) {
-  const Index width = tile_columns(reduction);
+  // Tiles of one size, and as many for each thread.
+  const Index columns_in_line = std::max<Index>(1, kCacheLine / step.rows.element_size);
+  Index wanted = ceil_div(step.rows.columns, tile_columns(reduction));
+  if (step.spans() < threads) wanted = round_up<Index>(wanted, threads);
+  const Index width = std::min(tile_columns(reduction), round_up(ceil_div(step.rows.columns, wanted), columns_in_line));
   const Index tiles = ceil_div(step.rows.columns, width);
-  const TileFolder folder(reduction, context.options.instruction_set, width);
+  const TileFolder folder(reduction, context.options.instruction_set, tile_columns(reduction));
   const Index out_size = step.to_states ? reduction.state_size : size_of(reduction.output);
   const Index workspace_bytes = kTileBytes + TileFolder::workspace_bytes(step.span);
   for_each_task(context, threads, step.spans() * tiles, workspace_bytes, [&](Index task, std::byte* workspace) {
@@ -141,11 +153,11 @@ void fold_tiles(const Context& context, const Reduction& reduction, const Fold& 
 void fold(const Context& context, const Reduction& reduction, const Fold& step) {
   if (step.rows.bytes() == 0) return;
   const int threads = context.threads_for(step.rows.bytes());
-  const Index tiles = ceil_div(step.rows.columns, tile_columns(reduction));
-  // Too few tiles to share out evenly: threads take subtrees, which gives the same bits.
-  const Index subtrees = ceil_div(Index{8} * threads, tiles * step.spans());
-  const Index height = floor_power(std::min(step.span, step.rows.count) / subtrees);
-  if (threads == 1 || subtrees == 1 || height < 4 * kTree) {
+  // Where there are too few columns to share out, threads take subtrees: that gives the same bits.
+  const Index height = std::max(kTree, floor_power(std::min(step.span, step.rows.count) / (Index{4} * threads)));
+  constexpr Index kShortestRunBytes = 1024;
+  const bool wide = step.rows.row_bytes() >= threads * kShortestRunBytes;
+  if (threads == 1 || wide || step.spans() >= threads || step.span <= 2 * height) {
     return fold_tiles(context, reduction, step, threads);
   }
   const Index pitch = step.rows.columns * reduction.state_size;

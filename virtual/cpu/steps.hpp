@@ -14,8 +14,10 @@ struct Context {
 
   /// How many threads are worth starting for work that is like reading `bytes`.
   [[nodiscard]] int threads_for(Index bytes) const {
-    constexpr Index kBytesAThread = Index{192} << 10;
-    return static_cast<int>(std::clamp<Index>(bytes / kBytesAThread, 1, options.threads));
+    constexpr Index kBytesAThread = Index{64} << 10;
+    // Waking the team at all costs as much as several threads' shares.
+    if (bytes < 8 * kBytesAThread) return 1;
+    return static_cast<int>(std::min<Index>(bytes / kBytesAThread, options.threads));
   }
 };
 

@@ -16,15 +16,14 @@ __global__ void __launch_bounds__(kThreads) copy_runs(const BlockCopy copy, unsi
   std::byte* to = copy.to + i * copy.outer.to_step + j * copy.inner.to_step;
 
   // The body leaves out the bytes whose vectors would reach outside the block, on either side.
-  const bool same_skew = skew_of(from) == skew_of(to);
   Index head = (kVectorBytes - skew_of(to)) % kVectorBytes;
-  if (skew_of(from + head) > head) head += kVectorBytes;
-  head = lesser(head, copy.width);
-  const Index overhang = same_skew ? 0 : kVectorBytes - skew_of(from + head);
+  const unsigned skew = skew_of(from + head) % kHalfVector;
+  head = lesser<Index>(skew > head ? head + kVectorBytes : head, copy.width);
+  const Index overhang = (kHalfVector - skew) % kHalfVector;
   const Index vectors = greater<Index>(0, copy.width - head - overhang) / kVectorBytes;
   const unsigned piece = blockIdx.x % pieces;
 
-  Straddle loaded[kCopyVectors];
+  Straddle<1> loaded[kCopyVectors];
   const Index first = Index{piece} * kCopyVectors * blockDim.x + threadIdx.x;
 #pragma unroll
   for (int k = 0; k < kCopyVectors; ++k) {

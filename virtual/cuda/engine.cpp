@@ -80,7 +80,7 @@ class CudaEngine final : public Engine {
   [[nodiscard]] bool on_host() const override { return false; }
   [[nodiscard]] void* stream() const override { return context_.stream; }
   [[nodiscard]] Index saturating_bytes() const override {
-    return context_.processors * 2048 * cuda::kVectorBytes;
+    return context_.processors * 2048;
   }
 
   [[nodiscard]] std::string device_id() const override {

@@ -28,15 +28,17 @@ const void* copy_tiles_kernel(Index word_bytes);
 /// One launch of importance sampling. Each block leaves a state; the last to end merges them.
 struct WeighPass {
   Weigh weigh;
-  int team = 1;          ///< threads that share a sample, a power of two
   bool aligned = false;  ///< four elements can be loaded at once
   void* partials = nullptr;
   unsigned* arrived = nullptr;  ///< zero between launches
-  void* log_scales = nullptr;   ///< where the model does not fit shared memory
+  // Where the model does not fit shared memory.
+  void* log_scales = nullptr;
+  void* running = nullptr;  ///< a state for each block
 };
 
-/// Each thread keeps `elements` (4 or 16) of a sample in registers; the model is in shared memory.
-const void* weigh_in_registers_kernel(DType dtype, int elements);
+/// `team` threads, a power of two, each keep `elements` (4 or 16) of a sample in registers. The
+/// model is in shared memory.
+const void* weigh_in_registers_kernel(DType dtype, int elements, Index team);
 /// For any number of dimensions and components. Needs `log_scales_kernel` first, a warp a Gaussian.
 const void* weigh_any_kernel(DType dtype);
 const void* log_scales_kernel(DType dtype);

@@ -16,6 +16,8 @@ Index knob(const char* name, Index usual) {  // TUNING
   return text != nullptr ? std::atoll(text) : usual;
 }
 
+constexpr Index kSmallBytes = Index{16} << 20;  // fits the L2 cache of any recent GPU
+
 const CudaKernels& kernels_of(const Reduction& reduction) {
   if (reduction.cuda == nullptr) {
     throw BackendError(fmt::format("the op '{}' was not compiled for the GPU", reduction.name));
@@ -39,28 +41,32 @@ void shape_direct(const Context& context, const Reduction& reduction, Index lane
   const Fold& step = plan.pass.fold;
   const Index across = ceil_div(step.rows.columns, lanes);
   const Index height = std::max<Index>(kGroup, ceil_power(step.span));
-  // Longer runs leave less to merge, but there must be enough threads to fill the GPU many times.
-  const Index plenty = context.processors * knob("K_PLENTY", 4096);
+  // Longer runs leave less to merge, but there must be enough threads to fill the GPU.
+  const Index plenty = context.processors * knob("K_PLENTY", 1024);
   Index longest = knob("K_LONGEST", 64);
   while (longest > kGroup && levels_bytes(reduction, lanes, longest) > kSharedBytes) longest /= 2;
   Index run = std::clamp<Index>(floor_power(across * step.rows.count / plenty), kGroup,
                                 std::min(longest, height));
   // One launch is worth narrow blocks, and where all is in the cache anyway, longer runs too.
-  const bool small = step.rows.bytes() <= knob("K_SMALL", Index{16} << 20);
-  const Index narrowest = std::min<Index>(across, small ? 2 : knob("K_NARROWEST", 8));
+  const bool small = step.rows.bytes() <= kSmallBytes;
+  const Index sector = std::clamp<Index>(32 / (lanes * step.rows.element_size), 2, 8);
+  const Index narrow_enough = !small ? 16 : step.rows.bytes() > knob("K_TINY", 64) << 10 ? sector : 2;
+  const Index narrowest = std::min<Index>(across, narrow_enough);
   const Index tallest = floor_power(kThreads / narrowest);
   if (small && height / tallest <= std::min<Index>(longest, knob("K_SMALLRUN", 32))) run = std::max(run, height / tallest);
-  Index down = height / run;
+  Index down = reduction.any_order ? height / run : ceil_div(step.span, run);
   if (down > tallest) down = floor_power(kThreads / std::min<Index>(across, small ? knob("K_SMALLW", 8) : knob("K_WIDE", 32)));
   // Small inputs are spread over more, smaller blocks.
-  Index width = kThreads / down;
-  while (width > narrowest && width * down > 64 &&
+  Index width = floor_power(std::min<Index>(kThreads / down, knob("K_MAXW", kThreads / 2)));
+  if (across <= kThreads / down) width = across;
+  while (width >= 2 * narrowest && width * down > 64 &&
          ceil_div(across, width) * ceil_div(step.rows.count, down * run) < context.processors) {
-    width /= 2;
+    width = ceil_div<Index>(width, 2);
   }
   plan.pass.column_blocks = static_cast<std::uint32_t>(ceil_div(across, width));
   plan.pass.rows_per_thread = static_cast<int>(run);
-  plan.launch.threads_x = std::min(width, round_up<Index>(ceil_div<Index>(across, plan.pass.column_blocks), across > width ? std::min<Index>(width, 2) : 1));
+  // Equal shares, in whole sectors of 32 bytes.
+  plan.launch.threads_x = std::min(width, round_up<Index>(ceil_div<Index>(across, plan.pass.column_blocks), 2));
   plan.launch.threads_y = down;
   plan.launch.shared_bytes = levels_bytes(reduction, lanes, run);
 }
@@ -69,8 +75,8 @@ void shape_staged(const Context& context, const Reduction& reduction, Plan& plan
   const Rows& rows = plan.pass.fold.rows;
   const Index height = ceil_power(plan.pass.fold.span);
   const Index shortest = std::max<Index>(kGroup, kVectorBytes / rows.element_size);
-  const Index longest = knob("K_STAGE", 128) / rows.element_size;
   const Index most_down = floor_power(kThreads / rows.columns);
+  const Index longest = floor_power((knob("K_STAGE", 36) << 10) / (most_down * rows.pitch));
   const Index filling = floor_power(rows.count / (most_down * 4 * context.processors));
   const Index run = std::clamp(height / most_down <= longest ? height / most_down : filling, shortest, longest);
   const Index down = std::clamp<Index>(height / run, 1, most_down);
@@ -82,6 +88,7 @@ void shape_staged(const Context& context, const Reduction& reduction, Plan& plan
   plan.pass.stage_offset = static_cast<int>(stage);
   plan.pass.segment_bytes = static_cast<int>(segment);
   plan.pass.segment_pitch = static_cast<int>(pitch);
+  plan.pass.per_segment_pitch = static_cast<std::uint32_t>(ceil_div(Index{1} << 32, pitch));
   plan.launch.threads_x = rows.columns;
   plan.launch.threads_y = down;
   plan.launch.shared_bytes = stage + (reduction.any_order ? 1 : down) * pitch;
@@ -95,13 +102,15 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
   Plan plan = {.launch = {},
                .pass = {.fold = step,
                         .aligned = (address_bits(rows.data) | rows.pitch) % kVectorBytes == 0,
-                        .ranks_restart = !step.to_states}};
+                        .ranks_restart = !step.to_states,
+ .end_rows = rows.pitch == 0 ? rows.count : ceil_div<Index>(2 * kVectorBytes, std::abs(rows.pitch))}};
   plan.pass.fold.span = std::min(step.span, rows.count);
 
   if (!step.from_states && step.spans() == 1 && rows.count <= kGroup) {
     const bool small = rows.columns <= context.processors * knob("K_SCALAR", 512);
     plan.launch.kernel = (small ? kernels.few_scalars : kernels.few_vectors)[masked];
-    plan.launch.threads_x = small ? knob("K_TINYT", 128) : knob("K_FEWT", kThreads);
+    if (!small && masked == 0 && rows.count <= kGroup / 2) plan.launch.kernel = kernels.fewer_vectors;
+    plan.launch.threads_x = knob("K_FEWT", kThreads / 2);
     plan.launch.blocks = ceil_div(rows.columns, plan.launch.threads_x * (small ? 1 : lanes));
     return plan;
   }
@@ -109,16 +118,21 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
     plan.launch.kernel = kernels.many_states;
     plan.launch.early = knob("K_EARLY", 1) != 0;
     shape_direct(context, reduction, 1, plan);
-  } else {
-    const bool short_rows = rows.row_bytes() < knob("K_SHORT", 64) && rows.is_dense() && masked == 0;
-    if (short_rows) shape_staged(context, reduction, plan);
-    if (short_rows && plan.launch.shared_bytes <= kSharedBytes) {
-      plan.launch.kernel = kernels.many_staged;
-    } else {
-      plan.launch.kernel = kernels.many_vectors[masked];
-      shape_direct(context, reduction, lanes, plan);
-    }
+    return plan;
   }
+  if (rows.count * rows.columns <= context.processors * knob("K_MANYSCALAR", 16384)) {
+    plan.launch.kernel = kernels.many_scalars[masked];
+    shape_direct(context, reduction, 1, plan);
+    return plan;
+  }
+  const Index short_row = plan.pass.aligned ? 64 : 256;
+  if (rows.row_bytes() < short_row && rows.is_dense() && masked == 0) {
+    plan.launch.kernel = kernels.many_staged;
+    shape_staged(context, reduction, plan);
+    if (plan.launch.shared_bytes <= kSharedBytes) return plan;
+  }
+  plan.launch.kernel = kernels.many_vectors[masked];
+  shape_direct(context, reduction, lanes, plan);
   return plan;
 }
 
@@ -154,9 +168,13 @@ void fold(const Context& context, const Reduction& reduction, const Fold& step) 
 }
 
 void scan(const Context& context, const Reduction& reduction, const Scan& step) {
-  constexpr Index kScanThreads = 128;
-  const Index threads = step.chunks() * ceil_div<Index>(step.rows.row_bytes(), kVectorBytes);
-  context.launch({kernels_of(reduction).scan, ceil_div(threads, kScanThreads), kScanThreads}, step);
+  const Rows& rows = step.rows;
+  const Index lanes = std::max<Index>(1, kWordBytes / rows.element_size);
+  const bool words = (address_bits(rows.data) | rows.pitch | rows.row_bytes()) % kWordBytes == 0 &&
+                     (address_bits(step.out) | step.out_pitch) % (lanes * size_of(reduction.output)) == 0;
+  const CudaKernels& kernels = kernels_of(reduction);
+  const Index threads = step.chunks() * rows.columns / (words ? lanes : 1);
+  context.launch({words ? kernels.scan_words : kernels.scan_scalars, ceil_div<Index>(threads, kThreads)}, step);
 }
 
 }  // namespace vrank::packed::cuda

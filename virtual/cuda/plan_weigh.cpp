@@ -1,13 +1,8 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "steps.hpp"
 
 namespace vrank::packed::cuda {
-Index knob2(const char* name, Index usual) {  // TUNING
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
 
 void weigh(const Context& context, const Weigh& step) {
   const Rows& samples = step.samples;
@@ -17,20 +12,19 @@ void weigh(const Context& context, const Weigh& step) {
   const Index real = size_of(wide_dtype(step.dtype));
 
   // Fewer elements a thread mean more threads and a shorter wait, but more work in all.
-  const bool small = samples.count * dimensions <= context.processors * kThreads * knob2("K_WSMALL", 8);
+  const bool small = samples.count * dimensions <= context.processors * kThreads * 8;
   const int elements = dimensions <= 4 || (small && dimensions <= Index{4} * kWarp) ? 4 : 16;
   const Index team = ceil_power(ceil_div<Index>(dimensions, elements));
   const Index quad = std::min<Index>(4 * samples.element_size, kVectorBytes);
   WeighPass pass = {
       .weigh = step,
-      .team = static_cast<int>(std::min<Index>(team, kWarp)),
       .aligned = dimensions % 4 == 0 && (address_bits(samples.data) | samples.pitch) % quad == 0,
       .arrived = context.arrived};
-  Launch launch = {.shared_bytes = (gaussians * (2 * elements * team + 1) + kWarps * entries) * real};
+  Launch launch = {.shared_bytes = (gaussians * (2 * elements * team + 1) + kWarps * (weighted::kSamples + elements * team)) * real};
   const bool in_registers = team <= kWarp && launch.shared_bytes <= kSharedBytes;
   const Scratch log_scales(context.engine, in_registers ? 0 : gaussians * real);
   if (in_registers) {
-    launch.kernel = weigh_in_registers_kernel(step.dtype, elements);
+    launch.kernel = weigh_in_registers_kernel(step.dtype, elements, team);
   } else {
     pass.log_scales = log_scales.get();
     context.launch({log_scales_kernel(step.dtype), gaussians, kWarp}, pass);
@@ -48,8 +42,10 @@ void weigh(const Context& context, const Weigh& step) {
     const Index wave = resident * context.processors;
     launch.blocks = std::min(tiles, round_up(ceil_div(tiles, kLongestRun), wave));
   }
-  const Scratch partials(context.engine, launch.blocks * entries * real);
-  pass.partials = partials.get();
+  const Index states_bytes = launch.blocks * entries * real;
+  const Scratch states(context.engine, (in_registers ? 1 : 2) * states_bytes);
+  pass.partials = states.get();
+  pass.running = states.get() + states_bytes;
   context.launch(launch, pass);
 }
 

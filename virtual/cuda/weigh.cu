@@ -9,137 +9,140 @@ namespace {
 
 constexpr unsigned kAllLanes = ~0U;
 
-/// The sum over the lanes whose numbers differ in the bits from `first` up to `end`.
-template <class Real>
-VRANK_DEVICE Real sum_across(Real value, int first, int end) {
-  for (int gap = first; gap < end; gap *= 2) value += __shfl_xor_sync(kAllLanes, value, gap);
+/// Over the lanes whose numbers differ in the bits from kFirst up to kEnd.
+template <int kFirst = 1, int kEnd = kWarp, class Real>
+VRANK_DEVICE Real sum_across(Real value) {
+#pragma unroll
+  for (int gap = kFirst; gap < kEnd; gap *= 2) value += __shfl_xor_sync(kAllLanes, value, gap);
   return value;
 }
 
-/// Called by a whole warp.
+template <int kFirst = 1, class Real>
+VRANK_DEVICE Real max_across(Real value) {
+#pragma unroll
+  for (int gap = kFirst; gap < kWarp; gap *= 2) value = fmax(value, __shfl_xor_sync(kAllLanes, value, gap));
+  return value;
+}
+
+/// Entry `at` of the state of block `block`. The blocks' entries lie side by side.
 template <class Real>
-VRANK_DEVICE Real log_scale_of(const Gaussian<Real>& gaussian, Index dimensions) {
-  Real logs = 0;
-  for (Index d = threadIdx.x % kWarp; d < dimensions; d += kWarp) logs += log(gaussian.std[d]);
-  return log(gaussian.weight) - sum_across(logs, 1, kWarp);
+VRANK_DEVICE Real& partial(const WeighPass& pass, Index at, unsigned block) {
+  return static_cast<Real*>(pass.partials)[at * gridDim.x + block];
 }
 
-/// Merges one entry of every `step`-th of `count` states. Shifts are Real and exact; only sums widen.
-template <class Sum, class Real>
-VRANK_DEVICE void merge_entry(const Real* states, Index entries, Index at, int first, int step,
-                              int count, Real& shift, Sum& sum) {
-  constexpr int kBatch = 8;
-  shift = -infinity<Real>();
-  sum = 0;
-  for (; first < count; first += kBatch * step) {
-    Real shifts[kBatch];
-    Real values[kBatch];
-    Real top = shift;
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      const bool there = first + i * step < count;
-      const Real* state = states + (there ? first + i * step : first) * entries;
-      shifts[i] = state[weighted::kShift];
-      const Real value = state[at];
-      values[i] = there ? value : 0;
-      top = greater(top, shifts[i]);
-    }
-    Real batch = 0;
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      batch += values[i] * weighted::entry_factor(at, relative_weight(shifts[i], top));
-    }
-    sum = sum * weighted::entry_factor(at, relative_weight(shift, top)) + batch;
-    shift = top;
+/// True in the last block to come here, which can then read what all the others wrote.
+VRANK_DEVICE bool is_last_block(unsigned* arrived) {
+  __syncthreads();
+  unsigned before = gridDim.x;
+  if (threadIdx.x == 0) {
+    // Releases the whole block's writes, and acquires the others'. Wraps to 0 for the next launch.
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(arrived), "r"(gridDim.x - 1)
+                 : "memory");
   }
+  return __syncthreads_or(before == gridDim.x - 1) != 0;
 }
 
-/// Called by every thread once the block's state is written. The last block writes the results.
+/// Called by every thread once the block's state is written. The last block writes the results:
+/// each warp takes a few entries at a time, and each lane some of the blocks.
 template <class T>
 VRANK_DEVICE void finish_grid(const WeighPass& pass) {
   using Real = Wide<T>;
-  __shared__ bool is_last;
-  __shared__ Real slices[kThreads];
-  __shared__ double totals[weighted::kSamples];
-  const int thread = static_cast<int>(threadIdx.x);
-  __syncthreads();
-  if (thread == 0) {
-    // Releases the whole block's writes, and acquires the others'. Wraps to 0 for the next launch.
-    unsigned before;
-    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                 : "=r"(before)
-                 : "l"(pass.arrived), "r"(gridDim.x - 1)
-                 : "memory");
-    is_last = before == gridDim.x - 1;
-  }
-  __syncthreads();
-  if (!is_last) return;
-
+  if (!is_last_block(pass.arrived)) return;
+  constexpr int kAtOnce = 3;
+  constexpr int kBlocksAtOnce = 2;
   const Weigh& weigh = pass.weigh;
-  const Index entries = weighted::kSamples + weigh.model.dimensions;
-  const Real* states = static_cast<const Real*>(pass.partials);
-  int count = static_cast<int>(gridDim.x);
-  Real shift;
-  double sum;
-  if (entries <= kThreads / 2 && count > 8) {
-    // Threads to spare: they merge slices of the states first.
-    const int width = static_cast<int>(entries);
-    const int parts = lesser(kThreads / width, count <= 64 ? 8 : count);
-    if (thread / width < parts) {
-      merge_entry(states, entries, thread % width, thread / width, parts, count, shift, sum);
-      slices[thread] = thread % width == weighted::kShift ? shift : static_cast<Real>(sum);
+  const unsigned lane = threadIdx.x % kWarp;
+  const Index end = weighted::kSamples + weigh.model.dimensions;
+#pragma unroll 1
+  for (Index first = weighted::kSquares + threadIdx.x / kWarp * kAtOnce; first < end; first += kWarps * kAtOnce) {
+    Real shift = -infinity<Real>();
+    Real sums[kAtOnce + 1] = {};  // the last is the sum of the weights
+    const auto entry = [&](int i) { return i < kAtOnce ? lesser(first + i, end - 1) : weighted::kWeights; };
+    const auto shift_to = [&](Real top) {
+      const Real factor = relative_weight(shift, top);
+      shift = top;
+#pragma unroll
+      for (int i = 0; i <= kAtOnce; ++i) sums[i] *= weighted::entry_factor(entry(i), factor);
+    };
+#pragma unroll 1
+    for (unsigned block = lane; block < gridDim.x; block += kBlocksAtOnce * kWarp) {
+      Real shifts[kBlocksAtOnce];
+      Real values[kBlocksAtOnce][kAtOnce + 1];
+      Real top = shift;
+#pragma unroll
+      for (int b = 0; b < kBlocksAtOnce; ++b) {
+        const unsigned from = lesser(block + b * kWarp, gridDim.x - 1);
+        shifts[b] = partial<Real>(pass, weighted::kShift, from);
+#pragma unroll
+        for (int i = 0; i <= kAtOnce; ++i) values[b][i] = partial<Real>(pass, entry(i), from);
+        top = fmax(top, shifts[b]);
+      }
+      shift_to(top);
+#pragma unroll
+      for (int b = 0; b < kBlocksAtOnce; ++b) {
+        const Real factor = block + b * kWarp < gridDim.x ? relative_weight(shifts[b], top) : 0;
+#pragma unroll
+        for (int i = 0; i <= kAtOnce; ++i) sums[i] = fma(values[b][i], weighted::entry_factor(entry(i), factor), sums[i]);
+      }
     }
-    __syncthreads();
-    states = slices;
-    count = parts;
-  }
-  for (Index first = 0; first < entries; first += kThreads) {
-    const Index at = first + thread;
-    if (at < entries) merge_entry(states, entries, at, 0, 1, count, shift, sum);
-    if (at < weighted::kSamples) totals[at] = sum;
-    if (first == 0) __syncthreads();
-    if (at >= entries) break;
-    const double weights = totals[weighted::kWeights];
+    shift_to(max_across(shift));
+    const Real weights = sum_across(sums[kAtOnce]);
+    Real sum = 0;  // lane i keeps entry i
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const Real total = sum_across(sums[i]);
+      if (lane == i) sum = total;
+    }
+    const Index at = first + lane;
+    if (lane >= kAtOnce || at >= end) continue;
     if (weigh.state != nullptr) {
-      weigh.state[at] = at == weighted::kShift ? shift : sum;
-    } else if (at >= weighted::kSamples) {
-      reinterpret_cast<T*>(weigh.mean)[at - weighted::kSamples] = weighted::mean<T>(sum, weights);
-    } else if (at == weighted::kSquares) {
-      *reinterpret_cast<Real*>(weigh.ess) = weighted::ess<T>(weights, sum);
+      weigh.state[at] = sum;
+      if (at == weighted::kSquares) {
+        weigh.state[weighted::kShift] = shift;
+        weigh.state[weighted::kWeights] = weights;
+      }
+    } else {
+      const Real quotient = weighted::quotient(at, sum, weights);
+      if (at == weighted::kSquares) {
+        *reinterpret_cast<Real*>(weigh.ess) = narrow<Real>(quotient);
+      } else {
+        reinterpret_cast<T*>(weigh.mean)[at - weighted::kSamples] = narrow<T>(quotient);
+      }
     }
   }
 }
 
 template <class T>
-struct alignas(lesser<std::size_t>(4 * sizeof(T), kVectorBytes)) Quad {
-  T at[4];
-};
+using Quad = Packet<T, 4>;
 
-/// Thread `member` of a team holds quads `member`, `member + team`, and so on, of a sample. The
-/// dimensions past the last are zeros in the samples and in the model alike.
-template <class T, int kQuads>
-__global__ void __launch_bounds__(kThreads) weigh_in_registers(const __grid_constant__ WeighPass pass) {
+/// A team of threads shares a sample: member m holds quads m, m + kTeam, and so on. The dimensions
+/// past the last are zeros in the samples and in the model alike.
+template <class T, int kQuads, int kTeam>
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3) weigh_in_registers(const __grid_constant__ WeighPass pass) {
   using Real = Wide<T>;
+  constexpr int kPadded = 4 * kQuads * kTeam;
+  constexpr int kEntries = weighted::kSamples + kPadded;
+  constexpr int kTile = kThreads / kTeam;
   const Rows& samples = pass.weigh.samples;
   const Model& model = pass.weigh.model;
   const int dimensions = static_cast<int>(model.dimensions);
   const int gaussians = static_cast<int>(model.components) + 1;
-  const int entries = weighted::kSamples + dimensions;
-  const int team = pass.team;
   const int thread = static_cast<int>(threadIdx.x);
-  const int member = thread & (team - 1);
-  const int warp = thread / kWarp;
-  const int padded = 4 * kQuads * team;
-  auto* parameters = reinterpret_cast<Real*>(shared_bytes());  // mu and 1/std for each Gaussian
-  Real* log_scales = parameters + 2 * gaussians * padded;
-  Real* warp_states = log_scales + gaussians;
+  const int member = static_cast<int>(threadIdx.x % kTeam);
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  const int warp = static_cast<int>(threadIdx.x / kWarp);
+  auto* warp_states = reinterpret_cast<Real*>(shared_bytes());
+  Real* parameters = warp_states + kWarps * kEntries;  // mu and 1/std for each Gaussian
+  Real* log_scales = parameters + 2 * gaussians * kPadded;
 
   Quad<T> next[kQuads];
   const auto fetch = [&](Index sample) {
     const T* row = reinterpret_cast<const T*>(samples.at(lesser(sample, samples.count - 1)));
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
-      const int d = 4 * (q * team + member);
+      const int d = 4 * (q * kTeam + member);
       if (pass.aligned) {
         next[q] = d < dimensions ? *reinterpret_cast<const Quad<T>*>(row + d) : Quad<T>{};
       } else {
@@ -148,23 +151,25 @@ __global__ void __launch_bounds__(kThreads) weigh_in_registers(const __grid_cons
       }
     }
   };
-  const int team_bits = __ffs(team) - 1;
-  const Index stride = Index{gridDim.x} * kThreads >> team_bits;
-  Index first = Index{blockIdx.x} * kThreads >> team_bits;
-  const int slot = thread >> team_bits;
+  const Index stride = Index{gridDim.x} * kTile;
+  const Index slot = threadIdx.x / kTeam;
+  Index first = Index{blockIdx.x} * kTile;
   fetch(first + slot);
 
+#pragma unroll 1
   for (int index = warp; index < gaussians; index += kWarps) {
     const Gaussian<Real> gaussian(model, index);
-    for (int d = thread % kWarp; d < padded; d += kWarp) {
-      const bool real = d < dimensions;
-      const Real mu = real ? gaussian.mu[d] : 0;
-      const Real std = real ? gaussian.std[d] : 1;
-      parameters[2 * index * padded + d] = mu;
-      parameters[(2 * index + 1) * padded + d] = 1 / std;
+    Real logs = 0;
+#pragma unroll 2
+    for (int d = lane; d < kPadded; d += kWarp) {
+      const Real mu = d < dimensions ? gaussian.mu[d] : 0;
+      const Real std = d < dimensions ? gaussian.std[d] : 1;
+      parameters[2 * index * kPadded + d] = mu;
+      parameters[(2 * index + 1) * kPadded + d] = 1 / std;
+      logs += log(std);
     }
-    const Real log_scale = log_scale_of(gaussian, dimensions);
-    if (thread % kWarp == 0) log_scales[index] = log_scale;
+    const Real log_scale = log(gaussian.weight) - sum_across<1, lesser(kPadded, kWarp)>(logs);
+    if (lane == 0) log_scales[index] = log_scale;
   }
   __syncthreads();
 
@@ -180,25 +185,26 @@ __global__ void __launch_bounds__(kThreads) weigh_in_registers(const __grid_cons
 #pragma unroll
     for (Real& sum : sums) sum *= factor;
   };
+#pragma unroll 1
   for (; first < samples.count; first += stride) {
     Real x[4 * kQuads];
 #pragma unroll
     for (int i = 0; i < 4 * kQuads; ++i) x[i] = widen(next[i / 4].at[i % 4]);
     if (first + stride < samples.count) fetch(first + stride + slot);
     const auto log_density_of = [&](int index) {
-      const auto* mus = reinterpret_cast<const Quad<Real>*>(parameters + 2 * index * padded) + member;
+      const auto* mus = reinterpret_cast<const Quad<Real>*>(parameters + 2 * index * kPadded) + member;
       Real distance = 0;
 #pragma unroll
       for (int q = 0; q < kQuads; ++q) {
-        const Quad<Real> mu = mus[q * team];
-        const Quad<Real> inverse_std = mus[(kQuads + q) * team];
+        const Quad<Real> mu = mus[q * kTeam];
+        const Quad<Real> inverse_std = mus[(kQuads + q) * kTeam];
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           const Real z = (x[4 * q + i] - mu.at[i]) * inverse_std.at[i];
           distance = fma(z, z, distance);
         }
       }
-      return log_density(log_scales[index], sum_across(distance, 1, team));
+      return log_density(log_scales[index], sum_across<1, kTeam>(distance));
     };
     const Real log_q = log_density_of(0);
     ExpSum<Real> ratio = {log_density_of(1), 1};
@@ -214,34 +220,33 @@ __global__ void __launch_bounds__(kThreads) weigh_in_registers(const __grid_cons
     for (int i = 0; i < 4 * kQuads; ++i) sums[i] = fma(weight, x[i], sums[i]);
   }
 
-  Real top = shift;
-  for (int gap = team; gap < kWarp; gap *= 2) top = greater(top, __shfl_xor_sync(kAllLanes, top, gap));
+  // Once the whole block has one shift, its states simply add up.
+  Real* state = warp_states + warp * kEntries;
+  Real top = max_across<kTeam>(shift);
+  if (lane == 0) state[weighted::kShift] = top;
+  __syncthreads();
+#pragma unroll
+  for (int other = 0; other < kWarps; ++other) top = fmax(top, warp_states[other * kEntries + weighted::kShift]);
   shift_to(top);
-  for (int gap = team; gap < kWarp; gap *= 2) {
-    weights += __shfl_xor_sync(kAllLanes, weights, gap);
-    squares += __shfl_xor_sync(kAllLanes, squares, gap);
+  weights = sum_across<kTeam>(weights);
+  squares = sum_across<kTeam>(squares);
 #pragma unroll
-    for (Real& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, gap);
+  for (Real& sum : sums) sum = sum_across<kTeam>(sum);
+  if (lane == 0) {
+    state[weighted::kWeights] = weights;
+    state[weighted::kSquares] = squares;
   }
-  if (thread % kWarp < team) {
-    Real* state = warp_states + warp * entries;
-    if (member == 0) {
-      state[weighted::kShift] = shift;
-      state[weighted::kWeights] = weights;
-      state[weighted::kSquares] = squares;
-    }
+  if (lane < kTeam) {
 #pragma unroll
-    for (int i = 0; i < 4 * kQuads; ++i) {
-      const int d = 4 * (i / 4 * team + member) + i % 4;
-      if (d < dimensions) state[weighted::kSamples + d] = sums[i];
-    }
+    for (int i = 0; i < 4 * kQuads; ++i) state[weighted::kSamples + 4 * (i / 4 * kTeam + member) + i % 4] = sums[i];
   }
   __syncthreads();
-  Real* block_state = static_cast<Real*>(pass.partials) + Index{blockIdx.x} * entries;
-  for (int at = thread; at < entries; at += kThreads) {
-    Real sum;
-    merge_entry(warp_states, entries, at, 0, 1, kWarps, shift, sum);
-    block_state[at] = at == weighted::kShift ? shift : sum;
+#pragma unroll 1
+  for (int at = thread; at < weighted::kSamples + dimensions; at += kThreads) {
+    Real sum = warp_states[at];
+#pragma unroll
+    for (int other = 1; other < kWarps; ++other) sum += warp_states[other * kEntries + at];
+    partial<Real>(pass, at, blockIdx.x) = at == weighted::kShift ? top : sum;
   }
   finish_grid<T>(pass);
 }
@@ -249,7 +254,10 @@ __global__ void __launch_bounds__(kThreads) weigh_in_registers(const __grid_cons
 template <class Real>
 __global__ void find_log_scales(const WeighPass pass) {
   const Model& model = pass.weigh.model;
-  const Real log_scale = log_scale_of(Gaussian<Real>(model, blockIdx.x), model.dimensions);
+  const Gaussian<Real> gaussian(model, blockIdx.x);
+  Real logs = 0;
+  for (Index d = threadIdx.x; d < model.dimensions; d += kWarp) logs += log(gaussian.std[d]);
+  const Real log_scale = log(gaussian.weight) - sum_across(logs);
   if (threadIdx.x == 0) static_cast<Real*>(pass.log_scales)[blockIdx.x] = log_scale;
 }
 
@@ -265,7 +273,7 @@ __global__ void __launch_bounds__(kThreads) weigh_any(const __grid_constant__ We
   const Index entries = weighted::kSamples + model.dimensions;
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   const int warp = static_cast<int>(threadIdx.x / kWarp);
-  Real* state = static_cast<Real*>(pass.partials) + blockIdx.x * entries;
+  Real* state = static_cast<Real*>(pass.running) + blockIdx.x * entries;
   Real shift = -infinity<Real>();
   for (Index at = threadIdx.x; at < entries; at += kThreads) state[at] = 0;
 
@@ -292,7 +300,7 @@ __global__ void __launch_bounds__(kThreads) weigh_any(const __grid_constant__ We
       Real mine = 0;  // lane i follows sample i
 #pragma unroll
       for (int i = 0; i < kSamplesAWarp; ++i) {
-        const Real distance = sum_across(distances[i], 1, kWarp);
+        const Real distance = sum_across(distances[i]);
         if (lane == i) mine = distance;
       }
       const ExpSum<Real> term = {log_density(static_cast<const Real*>(pass.log_scales)[index], mine), 1};
@@ -324,7 +332,16 @@ __global__ void __launch_bounds__(kThreads) weigh_any(const __grid_constant__ We
       state[at] = at == weighted::kShift ? top : state[at] * weighted::entry_factor(at, factor) + sum;
     }
   }
+  for (Index at = threadIdx.x; at < entries; at += kThreads) partial<Real>(pass, at, blockIdx.x) = state[at];
   finish_grid<T>(pass);
+}
+
+template <class T, int kQuads, int kTeam = 1>
+const void* in_registers_kernel(Index team) {
+  if constexpr (kTeam < kWarp) {
+    if (team > kTeam) return in_registers_kernel<T, kQuads, 2 * kTeam>(team);
+  }
+  return address_of(weigh_in_registers<T, kQuads, kTeam>);
 }
 
 template <class Pick>
@@ -340,9 +357,9 @@ const void* float_kernel(DType dtype, Pick pick) {
 
 }  // namespace
 
-const void* weigh_in_registers_kernel(DType dtype, int elements) {
+const void* weigh_in_registers_kernel(DType dtype, int elements, Index team) {
   return float_kernel(dtype, [&]<class T>(std::type_identity<T>) {
-    return elements == 4 ? address_of(weigh_in_registers<T, 1>) : address_of(weigh_in_registers<T, 4>);
+    return elements == 4 ? in_registers_kernel<T, 1>(team) : in_registers_kernel<T, 4>(team);
   });
 }
 

@@ -64,15 +64,10 @@ VRANK_HD Real entry_factor(Index at, Real factor) {
   return at == kSquares ? factor * factor : factor;
 }
 
-template <class T>
-VRANK_HD T mean(double samples, double weights) {
-  return narrow<T>(static_cast<Wide<T>>(samples / weights));
-}
-
-/// Wide, because an effective sample size soon outgrows float16.
-template <class T>
-VRANK_HD Wide<T> ess(double weights, double squares) {
-  return narrow<Wide<T>>(static_cast<Wide<T>>(weights * weights / squares));
+/// The effective sample size from entry kSquares, and a dimension of the mean from a later one.
+template <class Real>
+VRANK_HD Real quotient(Index at, Real entry, Real weights) {
+  return at == kSquares ? weights * weights / entry : entry / weights;
 }
 }  // namespace weighted
 
@@ -90,7 +85,8 @@ class WeightedState {
 
   void merge(std::span<const double> other);
 
-  /// Writes the weighted mean, in `dtype`, and the effective sample size, in its wide dtype.
+  /// Writes the weighted mean, in `dtype`, and the effective sample size, in its wide dtype: it
+  /// soon outgrows float16.
   void finish(DType dtype, std::byte* mean, std::byte* ess) const;
 
  private:

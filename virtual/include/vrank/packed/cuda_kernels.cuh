@@ -63,8 +63,8 @@ VRANK_DEVICE void emit(const Fold& fold, Index row, Index column,
   }
 }
 
-/// One span of at most kGroup rows.
-template <class Op, class Reader>
+/// One span of at most kRows rows.
+template <class Op, class Reader, int kRows = kGroup>
 __global__ void __launch_bounds__(kThreads) fold_few(const __grid_constant__ FoldPass pass) {
   const Fold& fold = pass.fold;
   const Index column = (Index{blockIdx.x} * blockDim.x + threadIdx.x) * Reader::kLanes;
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kThreads) fold_few(const __grid_constant__ Fol
   const int count = static_cast<int>(fold.rows.count);
   Reader reader(pass, column, 0, count);
   reader.load(0, 1, count);
-  emit<Op>(fold, 0, column, fold_group<Op>(reader, count, fold.first_rank, 1));
+  emit<Op>(fold, 0, column, fold_group<Op, 0, kRows>(reader, count, fold.first_rank, 1));
 }
 
 /// For each thread, one value at each level. Stored by words, so that no two threads share a bank.
@@ -104,8 +104,12 @@ VRANK_DEVICE States<Op, Reader> fold_run(Reader& reader, Index row, int step, in
   using Levels = SharedLevels<States<Op, Reader>>;
   States<Op, Reader> running = {};
   for (unsigned group = 0;; ++group, count -= kGroup, row += kGroup * step, rank += kGroup * step) {
-    reader.load(row, step, lesser(count, kGroup));
-    auto states = fold_group<Op>(reader, count, rank, step);
+    const auto fold_rows = [&](int rows) {
+      reader.load(row, step, rows);
+      return fold_group<Op>(reader, rows, rank, step);
+    };
+    // With one lane, the tests for a short group would cost as much as the work.
+    auto states = Reader::kLanes == 1 && count >= kGroup ? fold_rows(kGroup) : fold_rows(lesser(count, kGroup));
     const bool last = count <= kGroup;
     if constexpr (ops::AnyOrder<Op>) {
       running = group == 0 ? states : combine<Op>(running, states);
@@ -122,10 +126,43 @@ VRANK_DEVICE States<Op, Reader> fold_run(Reader& reader, Index row, int step, in
   }
 }
 
+/// The states of the threads below this one, as a reader.
+template <class Value, int kCount>
+struct Neighbours {
+  static constexpr int kLanes = sizeof(Value::at) / sizeof(Value::at[0]);
+  Value values[kCount];
+
+  [[nodiscard]] VRANK_DEVICE auto state(int k, int lane, Index /*rank*/) const { return values[k].at[lane]; }
+};
+
+/// Folds the states of the first `holders` rows of threads into the first row.
+template <class Op, class Value>
+VRANK_DEVICE void fold_block(Value& states, bool active, int holders) {
+  using Levels = SharedLevels<Value>;
+  // Wide steps mean few barriers, but only small states leave the registers for them.
+  constexpr int kRadixBits = sizeof(Value) <= 8 ? 3 : 1;
+  constexpr int kRadix = 1 << kRadixBits;
+  const int y = static_cast<int>(threadIdx.y);
+#pragma unroll 1
+  for (int bits = 0; 1 << bits < holders; bits += kRadixBits) {
+    const int place = y & ((kRadix << bits) - 1);
+    if (active && place != 0 && place >> bits << bits == place) Levels::put(0, thread_in_block(), states);
+    __syncthreads();
+    if (!active || place != 0) continue;
+    const int count = ((holders - 1 - y) >> bits) + 1;
+    Neighbours<Value, kRadix> neighbours = {{states}};
+#pragma unroll
+    for (int k = 1; k < kRadix; ++k) {
+      if (k < count) neighbours.values[k] = Levels::get(0, thread_in_block() + (k << bits) * blockDim.x);
+    }
+    states = fold_group<Op, 0, kRadix>(neighbours, count, 0, 0);
+  }
+}
+
 template <class Op, class Reader>
-__global__ void __launch_bounds__(kThreads) fold_many(const __grid_constant__ FoldPass pass) {
-  using Levels = SharedLevels<States<Op, Reader>>;
+__global__ void __launch_bounds__(kThreads, Reader::kLanes == 1 ? 4 : 2) fold_many(const __grid_constant__ FoldPass pass) {
   const Fold& fold = pass.fold;
+  if (pass.splits > 1) let_next_kernel_start();
   const unsigned out_row = blockIdx.x / pass.column_blocks;
   const unsigned span = out_row / pass.splits;
   const Index column =
@@ -142,76 +179,99 @@ __global__ void __launch_bounds__(kThreads) fold_many(const __grid_constant__ Fo
   constexpr bool kInterleaved = ops::AnyOrder<Op>;
   const int run = kInterleaved ? 1 : pass.rows_per_thread;
   const int step = kInterleaved ? height : 1;
-  const int count = kInterleaved ? (rows - y + height - 1) >> (__ffs(height) - 1)
+  const int count = kInterleaved ? (rows - y + height - 1) >> (__ffs(height) - 1)  // a power of two
                                  : lesser(rows - y * run, run);
   const bool active = count > 0 && column < fold.rows.columns;
   Reader reader(pass, column, first_row, rows);
   States<Op, Reader> states = {};
   if (active) states = fold_run<Op>(reader, first_row + y * run, step, count, first_rank + y * run);
 
-#pragma unroll 1
-  for (int gap = 1; gap < height && gap * run < rows; gap *= 2) {
-    const int place = y & (2 * gap - 1);
-    if (active && place == gap) Levels::put(0, thread_in_block(), states);
-    __syncthreads();
-    if (active && place == 0 && (y + gap) * run < rows) {
-      states = combine<Op>(states, Levels::get(0, thread_in_block() + gap * blockDim.x));
-    }
-  }
+  fold_block<Op>(states, active, kInterleaved ? lesser(rows, height) : ((rows - 1) >> (__ffs(run) - 1)) + 1);
   if (active && y == 0) emit<Op>(fold, out_row, column, states);
 }
 
-/// A thread takes a vector of columns down one chunk of rows.
-template <class Op>
+/// Makes each of `states` the fold of those up to it, in the default order.
+template <class Op, class Value, int kCount>
+VRANK_DEVICE void scan_in_place(Value (&states)[kCount]) {
+  if constexpr (ops::AnyOrder<Op>) {
+#pragma unroll
+    for (int k = 1; k < kCount; ++k) states[k] = combine<Op>(states[k - 1], states[k]);
+  } else {
+#pragma unroll
+    for (int half = 1; half < kCount; half *= 2) {
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) {
+        if ((k & half) != 0) states[k] = combine<Op>(states[k / half * half - 1], states[k]);
+      }
+    }
+  }
+}
+
+/// A thread takes kLanes columns down one chunk, a batch of rows at a time.
+template <class Op, int kLanes>
 __global__ void __launch_bounds__(kThreads) scan_chunks(const __grid_constant__ Scan scan) {
-  using Input = typename Op::Input;
-  using State = typename Op::State;
-  constexpr int kLanes = kVectorBytes / sizeof(Input);
+  using Value = Lanes<typename Op::State, kLanes>;
+  using Inputs = Packet<typename Op::Input, kLanes>;
+  using Outputs = Packet<typename Op::Output, kLanes>;
+  constexpr int kBatch = sizeof(Value) <= 4 && kLanes == 1 ? 16 : 8;
   constexpr bool kRunning = ops::AnyOrder<Op>;
   const Rows& rows = scan.rows;
-  const Index vectors = ceil_div<Index>(rows.columns, kLanes);
-  const Index thread = Index{blockIdx.x} * blockDim.x + threadIdx.x;
-  const Index chunk = thread / vectors;
-  const Index column = (thread - chunk * vectors) * kLanes;
+  const Index first = (Index{blockIdx.x} * blockDim.x + threadIdx.x) * kLanes;
+  const Index chunk = first < rows.columns ? 0 : first / rows.columns;
+  const Index column = first - chunk * rows.columns;
   const Index end = lesser((chunk + 1) * scan.chunk, rows.count);
   Index rank = chunk * scan.chunk;
-  if (rank >= end) return;
 
   // The subtrees to the left, largest first; or just their total.
-  Lanes<State, kLanes> stack[kRunning ? 1 : 31];
+  Value stack[kRunning ? 1 : 31];
+  if constexpr (kRunning) stack[0] = {};
   int depth = 0;
-  const auto push = [&](Lanes<State, kLanes>& states, Index merges) {
+  const auto push = [&](Value value, Index merges) {
     if constexpr (kRunning) {
-      stack[0] = states = depth == 0 ? states : combine<Op>(stack[0], states);
+      stack[0] = depth == 0 ? value : combine<Op>(stack[0], value);
       depth = 1;
     } else {
-#pragma unroll 1
-      for (; (merges & 1) != 0; merges >>= 1) states = combine<Op>(stack[--depth], states);
-      stack[depth++] = states;
+      for (; (merges & 1) != 0; merges >>= 1) value = combine<Op>(stack[--depth], value);
+      stack[depth++] = value;
     }
   };
-  scan.for_each_subtree_before(chunk, [&](Index row) {
-    const State* first = reinterpret_cast<const State*>(scan.subtrees) + row * rows.columns;
-    Lanes<State, kLanes> states;
-#pragma unroll
-    for (int i = 0; i < kLanes; ++i) states.at[i] = first[lesser(column + i, rows.columns - 1)];
-    push(states, 0);
+  scan.for_each_subtree_before(rank < end ? chunk : 0, [&](Index row) {
+    push(reinterpret_cast<const Value*>(scan.subtrees)[(row * rows.columns + column) / kLanes], 0);
   });
 
-  const Bounds bounds = bounds_of(rows);
-  uint4 next = load_anywhere(rows.at(rank, column), bounds);
+  const std::byte* from = rows.at(rank, column);
+  std::byte* to = scan.out + rank * scan.out_pitch + column * sizeof(typename Op::Output);
 #pragma unroll 1
-  for (; rank < end; ++rank) {
-    Lanes<State, kLanes> states;
+  for (Index left = lesser(scan.chunk, rows.count); left > 0; left -= kBatch, rank += kBatch) {
+    const int count = static_cast<int>(greater<Index>(0, lesser<Index>(kBatch, end - rank)));
+    Inputs inputs[kBatch] = {};
 #pragma unroll
-    for (int i = 0; i < kLanes; ++i) states.at[i] = ops::lift<Op>(lane_of<Input>(next, i), rank);
-    if (rank + 1 < end) next = load_anywhere(rows.at(rank + 1, column), bounds);
-    push(states, rank);
-    if constexpr (!kRunning) {
-#pragma unroll 1
-      for (int left = depth - 2; left >= 0; --left) states = combine<Op>(stack[left], states);
+    for (int k = 0; k < kBatch; ++k, from += rows.pitch) {
+      if (k < count) inputs[k] = *reinterpret_cast<const Inputs*>(from);
     }
-    store_finished<Op>(scan.out + rank * scan.out_pitch, column, rows.columns, states, rank + 1);
+    Value states[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch * kLanes; ++i) {
+      states[i / kLanes].at[i % kLanes] = ops::lift<Op>(inputs[i / kLanes].at[i % kLanes], rank + i / kLanes);
+    }
+    scan_in_place<Op>(states);
+    const Value total = states[kBatch - 1];
+#pragma unroll 1
+    for (int level = depth - 1; level >= 0; --level) {
+      const Value subtree = stack[kRunning ? 0 : level];
+#pragma unroll
+      for (Value& state : states) state = combine<Op>(subtree, state);
+    }
+    if (left > kBatch && count > 0) push(total, rank / kBatch);
+    // Warps whose stores share a sector must not drift apart, or memory has to read it back.
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k, to += scan.out_pitch) {
+      Outputs results;
+#pragma unroll
+      for (int i = 0; i < kLanes; ++i) results.at[i] = Op::finish(states[k].at[i], rank + k + 1);
+      if (k < count) *reinterpret_cast<Outputs*>(to) = results;
+    }
   }
 }
 
@@ -226,11 +286,15 @@ const CudaKernels* make_cuda_kernels() {
       {address_of(fold_few<Op, ScalarReader<Op, false>>),
        address_of(fold_few<Op, ScalarReader<Op, false, kMask>>)},
       {address_of(fold_few<Op, VectorReader<Op>>), address_of(fold_few<Op, VectorReader<Op, kMask>>)},
+      address_of(fold_few<Op, VectorReader<Op, false, kGroup / 2>, kGroup / 2>),
+      {address_of(fold_many<Op, ScalarReader<Op, false>>),
+       address_of(fold_many<Op, ScalarReader<Op, false, kMask>>)},
       {address_of(fold_many<Op, VectorReader<Op>>),
        address_of(fold_many<Op, VectorReader<Op, kMask>>)},
       address_of(fold_many<Op, StagedReader<Op>>),
       address_of(fold_many<Op, ScalarReader<Op, true>>),
-      address_of(scan_chunks<Op>)};
+      address_of(scan_chunks<Op, 1>),
+ address_of(scan_chunks<Op, greater<int>(1, kWordBytes / sizeof(typename Op::Input))>)};
   return &kernels;
 }
 

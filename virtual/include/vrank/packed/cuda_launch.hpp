@@ -12,6 +12,7 @@ namespace cuda {
 
 inline constexpr int kThreads = 256;     ///< in a block, at most
 inline constexpr int kVectorBytes = 16;  ///< that a thread loads at once
+inline constexpr int kWordBytes = 4;
 inline constexpr int kGroup = 8;         ///< rows that a thread has in flight
 
 /// One launch of a fold. Threads run across columns in x, and down the rows in y.
@@ -19,6 +20,7 @@ struct FoldPass {
   Fold fold;
   bool aligned = false;        ///< every row starts on a vector boundary
   bool ranks_restart = false;  ///< each span is a collective of its own
+  Index end_rows = 0;          ///< at each end of the tensor, that a vector may reach out of
   std::uint32_t column_blocks = 1;
   std::uint32_t splits = 1;  ///< blocks down each span; each writes a row of its own
   int rows_per_thread = kGroup;
@@ -27,6 +29,7 @@ struct FoldPass {
   int stage_offset = 0;
   int segment_bytes = 0;
   int segment_pitch = 0;
+  std::uint32_t per_segment_pitch = 0;  ///< 2^32 over it, rounded up
 };
 
 template <class Kernel>
@@ -40,10 +43,13 @@ const void* address_of(Kernel* kernel) {
 struct CudaKernels {
   const void* few_scalars[2];   ///< one group of rows, an element a thread: the shortest latency
   const void* few_vectors[2];   ///< one group of rows
-  const void* many_vectors[2];  ///< any number of rows
+  const void* fewer_vectors;    ///< half a group, with fewer registers and so more threads
+  const void* many_scalars[2];  ///< any number of rows
+  const void* many_vectors[2];
   const void* many_staged;      ///< rows too short for vectors
   const void* many_states;
-  const void* scan;
+  const void* scan_scalars;
+  const void* scan_words;  ///< aligned words of narrow elements
 };
 
 }  // namespace vrank::packed

@@ -16,6 +16,18 @@ struct Lanes {
   T at[kLanes];
 };
 
+/// Adjacent elements that are read or written in one piece.
+template <class T, int kLanes>
+struct alignas(lesser<std::size_t>(kLanes * alignof(T), kVectorBytes)) Packet {
+  T at[kLanes];
+};
+
+inline constexpr int kHalfVector = kVectorBytes / 2;
+
+VRANK_DEVICE unsigned skew_of(const void* address) {
+  return static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(address)) % kVectorBytes;
+}
+
 /// The bytes that may be read.
 struct Bounds {
   const std::byte* begin;
@@ -24,6 +36,13 @@ struct Bounds {
   [[nodiscard]] VRANK_DEVICE bool hold(const std::byte* first, const std::byte* last) const {
     return begin <= first && last <= end;
   }
+
+  /// Whether the half vectors that cover 16 bytes may be read, at both addresses and between.
+  [[nodiscard]] VRANK_DEVICE bool hold_vectors(const std::byte* a, const std::byte* b) const {
+    const std::byte* first = lesser(a, b);
+    const std::byte* last = greater(a, b) + kVectorBytes + kHalfVector - 1;
+    return hold(first - skew_of(first) % kHalfVector, last - skew_of(last) % kHalfVector);
+  }
 };
 
 VRANK_DEVICE Bounds bounds_of(const Rows& rows) {
@@ -31,14 +50,10 @@ VRANK_DEVICE Bounds bounds_of(const Rows& rows) {
   return {lesser(rows.data, last), greater(rows.data, last) + rows.row_bytes()};
 }
 
-VRANK_DEVICE unsigned skew_of(const void* address) {
-  return static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(address)) % kVectorBytes;
-}
-
-/// Zeros unless `wanted`. In assembly, so that the compiler cannot move the load down to its first
-/// use: the point is to have several in flight.
+// These two are in assembly so that the compiler cannot move a load down to its first use: the
+// point is to have several in flight. They give zeros unless `wanted`.
 VRANK_DEVICE uint4 load_aligned(const std::byte* address, bool wanted) {
-  uint4 v = {0, 0, 0, 0};
+  uint4 v = {};
   asm volatile(
       "{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4]; }"
       : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w)
@@ -46,50 +61,69 @@ VRANK_DEVICE uint4 load_aligned(const std::byte* address, bool wanted) {
   return v;
 }
 
-/// The two aligned vectors around an address.
-struct Straddle {
+VRANK_DEVICE uint2 load_half(const std::byte* address, bool wanted) {
+  uint2 v = {};
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.nc.v2.u32 {%0, %1}, [%2]; }"
+               : "+r"(v.x), "+r"(v.y)
+               : "l"(address), "r"(static_cast<int>(wanted)));
+  return v;
+}
+
+/// The 16 bytes at a multiple of kAlignment, from the aligned half vectors that cover them.
+template <int kAlignment>
+class Straddle {
+ public:
   VRANK_DEVICE void load(const std::byte* address, bool wanted) {
-    skew = skew_of(address);
-    low = load_aligned(address - skew, wanted);
-    high = load_aligned(address - skew + kVectorBytes, wanted && skew != 0);
+    skew_ = kAlignment < kHalfVector ? skew_of(address) % kHalfVector : 0;
+    const std::byte* first = address - skew_;
+    halves_[0] = load_half(first, wanted);
+    halves_[1] = load_half(first + kHalfVector, wanted);
+    if constexpr (kAlignment < kHalfVector) halves_[2] = load_half(first + kVectorBytes, wanted && skew_ != 0);
   }
 
-  /// The 16 bytes at the address.
   [[nodiscard]] VRANK_DEVICE uint4 shifted() const {
-    std::uint32_t w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+    std::uint32_t w[6] = {halves_[0].x, halves_[0].y, halves_[1].x, halves_[1].y, halves_[2].x, halves_[2].y};
 #pragma unroll
-    for (int i = 0; i < 6; ++i) w[i] = (skew & 8) != 0 ? w[i + 2] : w[i];
+    for (int i = 0; i < 5; ++i) w[i] = (skew_ & 4) != 0 ? w[i + 1] : w[i];
+    if constexpr (kAlignment < 4) {
 #pragma unroll
-    for (int i = 0; i < 5; ++i) w[i] = (skew & 4) != 0 ? w[i + 1] : w[i];
-    const unsigned bits = 8 * skew;  // the funnel shift takes this modulo 32
-    return {__funnelshift_r(w[0], w[1], bits), __funnelshift_r(w[1], w[2], bits),
-            __funnelshift_r(w[2], w[3], bits), __funnelshift_r(w[3], w[4], bits)};
+      for (int i = 0; i < 4; ++i) w[i] = __funnelshift_r(w[i], w[i + 1], 8 * skew_);  // modulo 32
+    }
+    return {w[0], w[1], w[2], w[3]};
   }
 
-  uint4 low;
-  uint4 high;
-  unsigned skew;
+ private:
+  uint2 halves_[3] = {};
+  unsigned skew_ = 0;
 };
 
 /// For the two ends of a tensor, where a whole vector would reach outside it.
 __device__ __noinline__ inline uint4 load_within(const std::byte* address, Bounds bounds) {
   std::uint32_t words[4] = {};
+  const auto first = static_cast<int>(greater<Index>(0, bounds.begin - address));
+  const auto end = static_cast<int>(lesser<Index>(kVectorBytes, bounds.end - address));
 #pragma unroll
   for (int i = 0; i < kVectorBytes; ++i) {
     const auto* byte = reinterpret_cast<const std::uint8_t*>(address + i);
-    const std::uint32_t value = bounds.hold(address + i, address + i + 1) ? *byte : 0;
+    const std::uint32_t value = first <= i && i < end ? *byte : 0;
     words[i / 4] |= value << 8 * (i % 4);
   }
   return {words[0], words[1], words[2], words[3]};
 }
 
-/// The 16 bytes at any address.
-VRANK_DEVICE uint4 load_anywhere(const std::byte* address, Bounds bounds) {
-  const std::byte* first = address - skew_of(address);
-  if (!bounds.hold(first, first + 2 * kVectorBytes)) return load_within(address, bounds);
-  Straddle straddle;
-  straddle.load(address, true);
-  return straddle.shifted();
+/// Not inlined, so that the rare case costs its callers no registers.
+__device__ __noinline__ inline void load_rows_within(const std::byte* first, Index pitch, int count,
+                                                     Bounds bounds, uint4* vectors) {
+  // The rows are taken one by one, but need not be waited for one by one.
+#pragma unroll 1
+  for (int k = 0; k < count; ++k) asm volatile("prefetch.global.L1 [%0];" : : "l"(first + k * pitch));
+#pragma unroll 1
+  for (int k = 0; k < count; ++k, first += pitch) {
+    const bool inside = bounds.hold_vectors(first, first);
+    Straddle<1> straddle;
+    straddle.load(first, inside);
+    vectors[k] = inside ? straddle.shifted() : load_within(first, bounds);
+  }
 }
 
 template <class T>
@@ -126,6 +160,13 @@ extern __shared__ uint4 shared_vectors[];
 VRANK_DEVICE std::byte* shared_bytes() { return reinterpret_cast<std::byte*>(shared_vectors); }
 VRANK_DEVICE int thread_in_block() { return static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x); }
 VRANK_DEVICE int threads_in_block() { return static_cast<int>(blockDim.x * blockDim.y); }
+
+/// Lets the next kernel in the stream get ready meanwhile, if it asked to be launched early.
+VRANK_DEVICE void let_next_kernel_start() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
 
 /// Holds a kernel that was launched early until the one before it in the stream has ended.
 VRANK_DEVICE void wait_for_previous_kernel() {

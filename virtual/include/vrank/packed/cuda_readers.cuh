@@ -120,44 +120,40 @@ struct GroupMask {
 };
 
 /// 16 bytes a thread, however the rows are aligned. Lanes past the end of a row hold anything.
-template <class Op, bool kMasked = false>
+template <class Op, bool kMasked = false, int kRows = kGroup>
 class VectorReader {
  public:
   using Input = typename Op::Input;
   static constexpr int kLanes = kVectorBytes / sizeof(Input);
 
-  VRANK_DEVICE VectorReader(const FoldPass& pass, Index column, Index /*first_row*/, Index /*rows*/)
-      : pass_(pass), column_(column) {}
+  VRANK_DEVICE VectorReader(const FoldPass& pass, Index column, Index first_row, Index rows)
+      : pass_(pass), column_(column) {
+    // Loads overhang a row at its ends. That is harmless, except in the rows at the tensor's ends.
+    const Rows& all = pass.fold.rows;
+    const bool overhangs = pass.aligned ? column + kLanes > all.columns
+                                        : column == 0 || column + 2 * kLanes > all.columns;
+    near_end_ = overhangs && (first_row < pass.end_rows || first_row + rows + pass.end_rows > all.count);
+  }
 
   VRANK_DEVICE void load(Index row, int step, int count) {
     const Rows& rows = pass_.fold.rows;
-    if constexpr (kMasked) mask_.load(rows, row, step, count, column_);
-    const auto wanted = [&](int k) { return k < count && (!kMasked || mask_.bits[k] != 0); };
     const std::byte* first = rows.data + row * rows.pitch + column_ * sizeof(Input);
     const Index pitch = step * rows.pitch;
-    if (pass_.aligned && column_ + kLanes <= rows.columns) {
+    if constexpr (kMasked) mask_.load(rows, row, step, count, column_);
+    if (near_end_ && !bounds_of(rows).hold_vectors(first, first + (count - 1) * pitch)) {
+      uint4 vectors[kRows];
+      load_rows_within(first, pitch, count, bounds_of(rows), vectors);
 #pragma unroll
-      for (int k = 0; k < kGroup; ++k) vectors_[k] = load_aligned(first + k * pitch, wanted(k));
-      return;
-    }
-    const std::byte* last = first + (count - 1) * pitch;
-    const Bounds bounds = bounds_of(rows);
-    if (bounds.hold(lesser(first, last) - kVectorBytes, greater(first, last) + 2 * kVectorBytes)) {
-      constexpr int kHalf = kGroup / 2;
+      for (int k = 0; k < kRows; ++k) vectors_[k] = vectors[k];
+    } else if (pass_.aligned) {
 #pragma unroll
-      for (int half = 0; half < kGroup; half += kHalf) {
-        if (half >= count) break;
-        Straddle straddles[kHalf];
+      for (int k = 0; k < kRows; ++k, first += pitch) vectors_[k] = load_aligned(first, wanted(k, count));
+    } else {
+      Straddle<sizeof(Input)> straddles[kRows];
 #pragma unroll
-        for (int k = 0; k < kHalf; ++k) straddles[k].load(first + (half + k) * pitch, wanted(half + k));
+      for (int k = 0; k < kRows; ++k, first += pitch) straddles[k].load(first, wanted(k, count));
 #pragma unroll
-        for (int k = 0; k < kHalf; ++k) vectors_[half + k] = straddles[k].shifted();
-      }
-      return;
-    }
-#pragma unroll
-    for (int k = 0; k < kGroup; ++k) {
-      if (k < count) vectors_[k] = load_within(first + k * pitch, bounds);
+      for (int k = 0; k < kRows; ++k) vectors_[k] = straddles[k].shifted();
     }
   }
 
@@ -167,9 +163,14 @@ class VectorReader {
   }
 
  private:
+  [[nodiscard]] VRANK_DEVICE bool wanted(int k, int count) const {
+    return k < count && (!kMasked || mask_.bits[k] != 0);
+  }
+
   const FoldPass& pass_;
   Index column_;
-  uint4 vectors_[kGroup];
+  bool near_end_;
+  uint4 vectors_[kRows];
   GroupMask<kLanes> mask_;
 };
 
@@ -182,62 +183,71 @@ class StagedReader {
   static constexpr int kLanes = 1;
 
   VRANK_DEVICE StagedReader(const FoldPass& pass, Index column, Index first_row, Index rows)
-      : first_row_(first_row), pitch_(static_cast<int>(pass.fold.rows.pitch)) {
+      : first_row_(static_cast<int>(first_row)), pitch_(static_cast<int>(pass.fold.rows.pitch)) {
     const std::byte* first = pass.fold.rows.at(first_row);
     const int skew = static_cast<int>(skew_of(first));
-    const int bytes = static_cast<int>(rows) * pitch_;
+    const int bytes = skew + static_cast<int>(rows) * pitch_;
     const Bounds bounds = bounds_of(pass.fold.rows);
-    const bool inside = bounds.hold(first - kVectorBytes, first + bytes + kVectorBytes);
-    std::byte* stage = shared_bytes() + pass.stage_offset;
-    // A row of threads reads one segment; where order does not matter, all share a single one.
-    const bool one = ops::AnyOrder<Op>;
-    const int segment = one ? 0 : static_cast<int>(threadIdx.y);
-    const int padding = pass.segment_pitch - pass.segment_bytes;
-    const int vectors = (pass.segment_bytes + (skew != 0 ? kVectorBytes : 0)) / kVectorBytes;
-    const float per_vector = 1.F / static_cast<float>(vectors);
-    const int total = one ? ceil_div(skew + bytes, kVectorBytes) : vectors * static_cast<int>(blockDim.y);
-    for (int i = thread_in_block(); i < total; i += threads_in_block()) {
-      const int part = one ? 0 : static_cast<int>((static_cast<float>(i) + 0.5F) * per_vector);
-      const int offset = part * pass.segment_bytes + (i - part * vectors) * kVectorBytes;
-      if (!one && offset >= skew + bytes) break;
-      std::byte* to = stage + offset + part * padding;
-      if (inside) {
-        __pipeline_memcpy_async(to, first - skew + offset, kVectorBytes);
-      } else {
-        copy_near_end(to, first - skew + offset, bounds);
-      }
+    first -= skew;
+    if (bounds.hold(first, first + round_up(bytes, kVectorBytes))) {
+      for_each_vector(pass, skew, bytes, [&](std::byte* to, int offset) {
+        __pipeline_memcpy_async(to, first + offset, kVectorBytes);
+      });
+    } else {
+      for_each_vector(pass, skew, bytes, [&](std::byte* to, int offset) {
+        if (bounds.hold(first + offset, first + offset + kVectorBytes)) {
+          __pipeline_memcpy_async(to, first + offset, kVectorBytes);
+        } else {
+          *reinterpret_cast<uint4*>(to) = load_within(first + offset, bounds);
+        }
+      });
     }
     __pipeline_commit();
     __pipeline_wait_prior(0);
     __syncthreads();
-    column_ = stage + skew + segment * padding + column * sizeof(Input);
+    const int segment = kOneSegment ? 0 : static_cast<int>(threadIdx.y);
+    offset_ = pass.stage_offset + skew + segment * (pass.segment_pitch - pass.segment_bytes) + static_cast<int>(column * sizeof(Input));
   }
 
   VRANK_DEVICE void load(Index row, int step, int count) {
-    const std::byte* first = column_ + static_cast<int>(row - first_row_) * pitch_;
+    const std::byte* first = shared_bytes() + offset_ + (static_cast<int>(row) - first_row_) * pitch_;
+    // Segments start in only eight different banks. Mirroring a whole group's tree spreads the
+    // threads over the rest, and changes nothing since `combine` is commutative.
+    constexpr bool kMirrors = !kOneSegment && !ops::UsesRank<Op> && sizeof(Input) == 2;
+    const int mirror = kMirrors && count == kGroup ? static_cast<int>(threadIdx.y / 8 % 4 * 2) : 0;
 #pragma unroll
     for (int k = 0; k < kGroup; ++k) {
-      if (k < count) values_[k] = *reinterpret_cast<const Input*>(first + k * step * pitch_);
+      if (k < count) values_[k] = *reinterpret_cast<const Bits<Input>*>(first + (k ^ mirror) * step * pitch_);
     }
   }
 
   [[nodiscard]] VRANK_DEVICE typename Op::State state(int k, int /*lane*/, Index rank) const {
-    return ops::lift<Op>(values_[k], rank);
+    return ops::lift<Op>(bit_cast<Input>(static_cast<Bits<Input>>(values_[k])), rank);
   }
 
  private:
-  static VRANK_DEVICE void copy_near_end(std::byte* to, const std::byte* from, Bounds bounds) {
-    if (bounds.hold(from, from + kVectorBytes)) {
-      __pipeline_memcpy_async(to, from, kVectorBytes);
-    } else {
-      *reinterpret_cast<uint4*>(to) = load_within(from, bounds);
+  /// A row of threads reads one segment; where order does not matter, all share a single one.
+  static constexpr bool kOneSegment = ops::AnyOrder<Op>;
+
+  /// Calls `copy(to, offset)` for this thread's share of the vectors in the first `bytes`.
+  template <class Copy>
+  static VRANK_DEVICE void for_each_vector(const FoldPass& pass, int skew, int bytes, Copy copy) {
+    const int padding = pass.segment_pitch - pass.segment_bytes;
+    const int staged = kOneSegment ? bytes : pass.segment_pitch * static_cast<int>(blockDim.y);
+#pragma unroll 2
+    for (int at = thread_in_block() * kVectorBytes; at < staged; at += threads_in_block() * kVectorBytes) {
+      const int segment = kOneSegment ? 0 : static_cast<int>(__umulhi(at, pass.per_segment_pitch));
+      const int offset = at - segment * padding;
+      const bool needed = at - segment * pass.segment_pitch < skew + pass.segment_bytes && offset < bytes;
+      if (kOneSegment || needed) copy(shared_bytes() + pass.stage_offset + at, offset);
     }
   }
 
-  Index first_row_;
+  int first_row_;
   int pitch_;
-  const std::byte* column_;
-  Input values_[kGroup] = {};
+  int offset_;
+  // Whole registers, or the compiler spends instructions on packing them.
+  std::conditional_t<sizeof(Input) == 8, std::uint64_t, std::uint32_t> values_[kGroup] = {};
 };
 
 }  // namespace vrank::packed::cuda
