@@ -5,9 +5,16 @@
 namespace vrank {
 
 Model Model::end_to_end(Index components, Index dimensions, DType real, const std::byte* arrays) {
-  const auto take = [&](Index count) { return std::exchange(arrays, arrays + count * size_of(real)); };
-  return {components, dimensions, take(components), take(components * dimensions),
-          take(components * dimensions), take(dimensions), take(dimensions)};
+  const auto take = [&](Index count) {
+    return std::exchange(arrays, arrays + count * size_of(real));
+  };
+  return {components,
+          dimensions,
+          take(components),
+          take(components * dimensions),
+          take(components * dimensions),
+          take(dimensions),
+          take(dimensions)};
 }
 
 WeightedState::WeightedState(Index dimensions) : entries_(weighted::kSamples + dimensions) {
@@ -34,7 +41,8 @@ void WeightedState::finish(DType dtype, std::byte* mean, std::byte* ess) const {
   visit(dtype, [&]<class T>(std::type_identity<T>) {
     if constexpr (Float<T>) {
       const auto result = [&](Index at) {
-        return static_cast<Wide<T>>(weighted::quotient(at, entries_[at], entries_[weighted::kWeights]));
+        return static_cast<Wide<T>>(
+            weighted::quotient(at, entries_[at], entries_[weighted::kWeights]));
       };
       for (Index at = weighted::kSamples; at < std::ssize(entries_); ++at, mean += sizeof(T)) {
         const T value = narrow<T>(result(at));

@@ -23,7 +23,9 @@ std::string receive_text(HostCommunicator& communicator, int from) {
 }  // namespace
 
 void Communicator::note(const char* call) {
-  const auto same = [&](const char* other) { return other == call || std::strcmp(other, call) == 0; };
+  const auto same = [&](const char* other) {
+    return other == call || std::strcmp(other, call) == 0;
+  };
   if (std::ranges::none_of(calls_, same)) calls_.push_back(call);
 }
 
@@ -44,7 +46,8 @@ void Communicator::move_by_messages(Kind kind, const Partition& bytes, int root,
   const auto layout = [&](int from, int to) -> std::array<Index, 3> {
     if (gathers(kind)) return {0, bytes[from].begin, bytes[from].size()};
     if (kind == Kind::kBroadcast) return {0, 0, bytes.total()};
-    return {bytes[to].begin, kind == Kind::kScatter ? 0 : from * bytes[to].size(), bytes[to].size()};
+    return {bytes[to].begin, kind == Kind::kScatter ? 0 : from * bytes[to].size(),
+            bytes[to].size()};
   };
   std::vector<Send> sends;
   std::vector<Receive> receives;

@@ -6,7 +6,8 @@
 namespace vrank::real {
 namespace {
 
-void all_reduce(packed::Engine& engine, Communicator& library, ops::Native op, std::span<double> values) {
+void all_reduce(packed::Engine& engine, Communicator& library, ops::Native op,
+                std::span<double> values) {
   const auto bytes = static_cast<Index>(values.size_bytes());
   const packed::Scratch in(engine, bytes);
   const packed::Scratch out(engine, bytes);

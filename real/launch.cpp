@@ -69,7 +69,9 @@ std::optional<Launched> launched() {
     const char* process = std::getenv(process_name);
     const char* size = std::getenv(size_name);
     if (process != nullptr && size != nullptr) {
-      const auto number = [](const char* text) { return static_cast<int>(std::strtol(text, nullptr, 10)); };
+      const auto number = [](const char* text) {
+        return static_cast<int>(std::strtol(text, nullptr, 10));
+      };
       return Launched{number(process), number(size)};
     }
   }
@@ -79,7 +81,8 @@ std::optional<Launched> launched() {
 void require_mpi() {
   load_plugin();
   if (!launched() && access(mpirun().c_str(), X_OK) != 0) {
-    throw BackendError(fmt::format("there is no {}; set VRANK_MPIRUN to the path of mpirun", mpirun()));
+    throw BackendError(
+        fmt::format("there is no {}; set VRANK_MPIRUN to the path of mpirun", mpirun()));
   }
 }
 
@@ -87,9 +90,9 @@ std::shared_ptr<HostCommunicator> join_world() {
   std::shared_ptr<HostCommunicator> world;
   load_plugin()(&world);
   if (const auto place = launched(); place && place->processes != world->processes()) {
-    throw BackendError(fmt::format(
-        "the launcher started {} processes, but MPI counts {}; use the launcher of {}",
-        place->processes, world->processes(), world->version()));
+    throw BackendError(
+        fmt::format("the launcher started {} processes, but MPI counts {}; use the launcher of {}",
+                    place->processes, world->processes(), world->version()));
   }
   return world;
 }
@@ -118,14 +121,16 @@ int relaunch(int processes, std::span<const std::string> arguments) {
     _exit(127);
   }
   int ending = 0;
-  if (child < 0 || waitpid(child, &ending, 0) < 0) throw BackendError("mpirun could not be started");
+  if (child < 0 || waitpid(child, &ending, 0) < 0)
+    throw BackendError("mpirun could not be started");
   int status = 0;
   const bool reported = static_cast<bool>(std::ifstream(status_path) >> status);
   close(status_file);
   if (reported && (status != 0 || ending == 0)) return status;
-  throw BackendError(WIFSIGNALED(ending)
-                         ? fmt::format("mpirun was ended by signal {}", WTERMSIG(ending))
-                         : fmt::format("the job failed: mpirun exited with status {}", WEXITSTATUS(ending)));
+  throw BackendError(
+      WIFSIGNALED(ending)
+          ? fmt::format("mpirun was ended by signal {}", WTERMSIG(ending))
+          : fmt::format("the job failed: mpirun exited with status {}", WEXITSTATUS(ending)));
 }
 
 int report_status(int status) {

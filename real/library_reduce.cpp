@@ -10,7 +10,8 @@ using ops::Native;
 
 /// Where a library has no average, a program sums and then divides.
 Native wire_op(const Communicator& library, const packed::Reduction& reduction) {
-  const bool sums = reduction.native == Native::kAverage && !library.offers(Native::kAverage, reduction.input);
+  const bool sums =
+      reduction.native == Native::kAverage && !library.offers(Native::kAverage, reduction.input);
   return sums ? Native::kSum : reduction.native;
 }
 
@@ -21,7 +22,9 @@ auto user_op_on_values(packed::Engine& engine, const packed::Reduction& step) {
     const packed::Scratch pair(engine, 2 * count * size);
     engine.copy(pair.get(), left, count * size);
     engine.copy(pair.get() + count * size, right, count * size);
-    engine.fold(step, {.rows = Rows::dense(pair.get(), 2, count, size), .span = 2, .ranks = 2, .out = right});
+    engine.fold(
+        step,
+        {.rows = Rows::dense(pair.get(), 2, count, size), .span = 2, .ranks = 2, .out = right});
   };
 }
 
@@ -36,7 +39,8 @@ std::optional<std::string> library_obstacle(const Communicator& library,
   if (library.offers_user_ops() || library.offers(wire_op(library, reduction), reduction.input)) {
     return std::nullopt;
   }
-  return fmt::format("{} has no {} on {}", library.name(), reduction.name, name_of(reduction.input));
+  return fmt::format("{} has no {} on {}", library.name(), reduction.name,
+                     name_of(reduction.input));
 }
 
 void reduce_in_library(const Call& call) {
@@ -49,7 +53,8 @@ void reduce_in_library(const Call& call) {
     wire.element_size = reduction.state_size;
     wire.user_op = packed::host_combiner(reduction);
   } else if (!call.library.offers(wire.op, wire.dtype)) {
-    wire.user_op = user_op_on_values(engine, divides ? packed::find_reduction("sum", wire.dtype) : reduction);
+    wire.user_op =
+        user_op_on_values(engine, divides ? packed::find_reduction("sum", wire.dtype) : reduction);
   }
 
   const Range own = {call.self, call.self + 1};

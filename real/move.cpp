@@ -25,11 +25,12 @@ void all_to_all_in_blocks(const Call& call) {
   const Index size = size_of(call.collective.input);
   const Range own = call.blocks[call.self];
   const packed::Scratch inbox(call.engine, call.collective.bytes(own));
-  transpose(call,
-            {[&](int process) { return call.blocks[process]; },
-             [&](int process) { return pattern.blocks[call.blocks[process]]; }, size},
-            [&](Range columns, std::byte* space) { return stage_inputs(call, columns, space); },
-            inbox.get());
+  transpose(
+      call,
+      {[&](int process) { return call.blocks[process]; },
+       [&](int process) { return pattern.blocks[call.blocks[process]]; }, size},
+      [&](Range columns, std::byte* space) { return stage_inputs(call, columns, space); },
+      inbox.get());
   packed::deal_rows(call.engine,
                     Rows::dense(inbox.get(), pattern.ranks, pattern.blocks[own].size(), size),
                     pattern.blocks, own, call.out);
@@ -51,7 +52,8 @@ void move(const Call& call) {
     in = joined.get();
   } else if (gathers(pattern.kind)) {
     in = call.source.fetch(own, {0, pattern.blocks[own].size()}).data;
-  } else if (const Index giver = has_root(pattern.kind) ? pattern.root : own.begin; own.contains(giver)) {
+  } else if (const Index giver = has_root(pattern.kind) ? pattern.root : own.begin;
+             own.contains(giver)) {
     in = call.source.fetch({giver, giver + 1}, {0, pattern.columns}).data;
   }
   call.library.move(pattern.kind, bytes_by_process(call), call.blocks.process_of(pattern.root), in,

@@ -43,14 +43,17 @@ class OrderedReduce {
       window->barrier();
     } else {
       std::vector<Index> bytes(call_.processes);
-      for (int peer = 0; peer < call_.processes; ++peer) bytes[peer] = subtrees_[peer].size() * pitch;
+      for (int peer = 0; peer < call_.processes; ++peer)
+        bytes[peer] = subtrees_[peer].size() * pitch;
       call_.library.move(Kind::kAllGather, Partition(bytes), 0, stage(all, own), rows);
     }
     fold(Rows::dense(rows, rows_, all.size(), element_size_).view({0, rows_}, held_), call_.out);
   }
 
   void through_window(Window& window, Index width) const {
-    const auto inbox = [&](int owner) { return window.inboxes() + owner * rows_ * width * element_size_; };
+    const auto inbox = [&](int owner) {
+      return window.inboxes() + owner * rows_ * width * element_size_;
+    };
     const auto result = [&](int owner) { return window.results() + owner * width * out_size_; };
     for (Index at = 0; at < longest_share(); at += width) {
       for_each_peer([&](int owner) {
@@ -72,20 +75,22 @@ class OrderedReduce {
   }
 
   void through_messages() const {
-    const Index width = std::clamp<Index>(piece_bytes(call_.engine) / (rows_ * element_size_), 1,
-                                          longest_share());
+    const Index width =
+        std::clamp<Index>(piece_bytes(call_.engine) / (rows_ * element_size_), 1, longest_share());
     const packed::Scratch inbox(call_.engine, rows_ * width * element_size_);
     const bool to_root = call_.pattern.kind == Kind::kReduce;
     const packed::Scratch results(call_.engine, to_root ? width * out_size_ : 0);
     for (Index at = 0; at < longest_share(); at += width) {
       const auto piece = [&](int owner) { return share_of(owner).slice(at, width); };
-      transpose(call_, {[&](int process) { return subtrees_[process]; }, piece, element_size_},
-                [&](Range columns, std::byte* space) { return stage(columns, space); }, inbox.get());
+      transpose(
+          call_, {[&](int process) { return subtrees_[process]; }, piece, element_size_},
+          [&](Range columns, std::byte* space) { return stage(columns, space); }, inbox.get());
       const Range own = piece(call_.self);
       fold(Rows::dense(inbox.get(), rows_, own.size(), element_size_),
            to_root ? results.get() : out_at(own));
       if (!to_root) continue;
-      const Send send = {call_.blocks.process_of(call_.pattern.root), results.get(), own.size() * out_size_};
+      const Send send = {call_.blocks.process_of(call_.pattern.root), results.get(),
+                         own.size() * out_size_};
       std::vector<Receive> receives;
       for (int owner = 0; owner < call_.processes && !held_.empty(); ++owner) {
         receives.push_back({owner, out_at(piece(owner)), piece(owner).size() * out_size_});
@@ -94,13 +99,16 @@ class OrderedReduce {
     }
     if (call_.pattern.kind != Kind::kAllReduce) return;
     std::vector<Index> bytes(call_.processes);
-    for (int owner = 0; owner < call_.processes; ++owner) bytes[owner] = share_of(owner).size() * out_size_;
-    call_.library.move(Kind::kAllGather, Partition(bytes), 0, out_at(share_of(call_.self)), call_.out);
+    for (int owner = 0; owner < call_.processes; ++owner)
+      bytes[owner] = share_of(owner).size() * out_size_;
+    call_.library.move(Kind::kAllGather, Partition(bytes), 0, out_at(share_of(call_.self)),
+                       call_.out);
   }
 
   /// The columns that `owner` folds.
   [[nodiscard]] Range share_of(int owner) const {
-    return scattered_ ? call_.held_by(owner) : Partition(call_.pattern.columns, call_.processes)[owner];
+    return scattered_ ? call_.held_by(owner)
+                      : Partition(call_.pattern.columns, call_.processes)[owner];
   }
   [[nodiscard]] Index longest_share() const {
     Index longest = 0;
@@ -127,12 +135,16 @@ class OrderedReduce {
   }
   void stage_at(Range columns, std::byte* place) const {
     const std::byte* staged = stage(columns, place);
-    if (staged != place) call_.engine.copy(place, staged, own_rows_.size() * columns.size() * element_size_);
+    if (staged != place)
+      call_.engine.copy(place, staged, own_rows_.size() * columns.size() * element_size_);
   }
 
   void fold(const Rows& rows, std::byte* out) const {
-    call_.engine.fold(reduction_, {.rows = rows, .from_states = states_, .span = rows_,
-                                   .ranks = call_.pattern.ranks, .out = out});
+    call_.engine.fold(reduction_, {.rows = rows,
+                                   .from_states = states_,
+                                   .span = rows_,
+                                   .ranks = call_.pattern.ranks,
+                                   .out = out});
   }
 
   const Call& call_;

@@ -21,9 +21,10 @@ void scan_in_order(const Call& call) {
 
   for_each_slice({0, call.pattern.columns}, width * call.processes, [&](Range piece) {
     const auto columns_of = [&](int process) { return piece.slice(process * width, width); };
-    transpose(call, {[&](int process) { return call.blocks[process]; }, columns_of, in_size},
-              [&](Range columns, std::byte* space) { return stage_inputs(call, columns, space); },
-              inbox.get());
+    transpose(
+        call, {[&](int process) { return call.blocks[process]; }, columns_of, in_size},
+        [&](Range columns, std::byte* space) { return stage_inputs(call, columns, space); },
+        inbox.get());
     const Index columns = columns_of(call.self).size();
     const Index pitch = columns * out_size;
     packed::scan_rows(call.engine, reduction, Rows::dense(inbox.get(), ranks, columns, in_size),

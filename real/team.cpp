@@ -29,9 +29,11 @@ Team::Team(packed::Engine& engine, Communicator& library, bool share_memory)
 
 Team::~Team() = default;
 
-std::optional<std::string> Team::obstacle(Route route, const packed::Collective& collective, Index groups) const {
+std::optional<std::string> Team::obstacle(Route route, const packed::Collective& collective,
+                                          Index groups) const {
   if (route == Route::kOrdered) return std::nullopt;
-  if (library_.processes() != groups * collective.pattern.ranks) return std::string(kNeedsProcessARank);
+  if (library_.processes() != groups * collective.pattern.ranks)
+    return std::string(kNeedsProcessARank);
   return collective.reduction ? library_obstacle(library_, collective) : std::nullopt;
 }
 

@@ -38,7 +38,9 @@ def execute(*arguments, mpirun=None, env=None, timeout=600):
     if mpirun:
         command = [os.environ.get("VRANK_MPIRUN", "mpirun"), "-n", str(mpirun), *command]
     environment = os.environ | (LOCAL_MPI if mpirun else {}) | (env or {})
-    return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=timeout, check=False)
+    return subprocess.run(
+        command, capture_output=True, text=True, env=environment, timeout=timeout, check=False
+    )
 
 
 def vrank(*arguments, status=0, **options):
@@ -58,5 +60,7 @@ def digest(*arguments, **options):
 def with_fault(call, bit=None, rank=None):
     """Variables under which MPI misbehaves; see real/faults.cpp."""
     fault = {"CALL": call, "BIT": bit, "RANK": rank}
-    settings = {f"VRANK_FAULT_{name}": str(value) for name, value in fault.items() if value is not None}
+    settings = {
+        f"VRANK_FAULT_{name}": str(value) for name, value in fault.items() if value is not None
+    }
     return settings | {"LD_PRELOAD": str(BUILD / "libvrank_faults.so")}

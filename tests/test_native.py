@@ -17,7 +17,9 @@ def native_tests():
     for line in execute(BUILD / "vrank_tests", "--gtest_list_tests").stdout.splitlines():
         name = line.partition("#")[0].strip()
         if line.startswith(" "):
-            yield pytest.param(suite + name, marks=[pytest.mark.gpu] if name.endswith("/cuda") else [])
+            yield pytest.param(
+                suite + name, marks=[pytest.mark.gpu] if name.endswith("/cuda") else []
+            )
         else:
             suite = name
 
@@ -35,7 +37,13 @@ def test_unit(name):
 
 
 def run_teams(pattern, processes):
-    passed(execute(BUILD / "vrank_team_tests", f"--gtest_color=no --gtest_filter={pattern}", mpirun=processes))
+    passed(
+        execute(
+            BUILD / "vrank_team_tests",
+            f"--gtest_color=no --gtest_filter={pattern}",
+            mpirun=processes,
+        )
+    )
 
 
 @pytest.mark.parametrize("processes", [1, 2, 3, 4, 7])
@@ -53,8 +61,19 @@ def test_teams_on_nccl(processes):
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_kernels_under_compute_sanitizer(tool):
     assert SANITIZER, "compute-sanitizer comes with the CUDA toolkit"
-    tests = ON_GPU if tool == "memcheck" else "*EveryOp*/cuda:*Mesh*/cuda:*RandomTrials*/cuda:*WeighsAll*/cuda:*NanSample/cuda"
-    passed(execute(SANITIZER, f"--tool {tool} --error-exitcode 9", BUILD / "vrank_tests", f"--gtest_filter={tests}"))
+    tests = (
+        ON_GPU
+        if tool == "memcheck"
+        else "*EveryOp*/cuda:*Mesh*/cuda:*RandomTrials*/cuda:*WeighsAll*/cuda:*NanSample/cuda"
+    )
+    passed(
+        execute(
+            SANITIZER,
+            f"--tool {tool} --error-exitcode 9",
+            BUILD / "vrank_tests",
+            f"--gtest_filter={tests}",
+        )
+    )
 
 
 def test_an_op_from_outside_the_library():
@@ -63,4 +82,6 @@ def test_an_op_from_outside_the_library():
     inputs = [math.cos(rank * 10000) for rank in range(3)]
     exact = sum(x / 2 * (1 + math.erf(x / math.sqrt(2))) for x in inputs)
     values = {name: json.loads(value) for name, value in map(str.split, result.stdout.splitlines())}
-    assert values == pytest.approx(dict.fromkeys(["virtual", "ordered", "library"], exact), rel=1e-6)
+    assert values == pytest.approx(
+        dict.fromkeys(["virtual", "ordered", "library"], exact), rel=1e-6
+    )

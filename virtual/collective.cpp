@@ -94,10 +94,13 @@ void fold_source(Engine& engine, const Reduction& reduction, Source& source, Ran
   if (columns.size() <= tile / ranks.size()) {
     return fold_tile(engine, reduction, source.fetch(ranks, columns), ranks.begin, step);
   }
-  // Tiles keep runs long enough to read well, and are whole subtrees where they cannot hold all rows.
+  // Tiles keep runs long enough to read well, and are whole subtrees where they cannot hold all
+  // rows.
   constexpr Index kShortestRun = 4096;
-  const Index width = std::min(columns.size(), std::max(tile / ranks.size(), std::min(tile, kShortestRun)));
-  const Index height = tile / width >= ranks.size() ? ceil_power(ranks.size()) : floor_power(tile / width);
+  const Index width =
+      std::min(columns.size(), std::max(tile / ranks.size(), std::min(tile, kShortestRun)));
+  const Index height =
+      tile / width >= ranks.size() ? ceil_power(ranks.size()) : floor_power(tile / width);
   const Index span = std::min(step.span, ranks.size());
   const Index out_size = step.to_states ? reduction.state_size : size_of(reduction.output);
   std::byte* const out = step.out;
@@ -147,7 +150,8 @@ void scan_rows(Engine& engine, const Reduction& reduction, const Rows& rows, std
   for (int height = 0; before_last >> height > 0; ++height) {
     level.out = subtrees.get() + step.level_start(height) * pitch;
     engine.fold(reduction, level);
-    level.rows = Rows::dense(level.out, level.spans() & ~Index{1}, rows.columns, reduction.state_size);
+    level.rows =
+        Rows::dense(level.out, level.spans() & ~Index{1}, rows.columns, reduction.state_size);
     level.from_states = true;
     level.span = 2;
   }
@@ -211,12 +215,12 @@ void reduce_groups(Engine& engine, const Reduction& reduction, const Mesh& mesh,
                    std::byte* out) {
   // Groups whose members lie side by side are just more columns.
   const Index columns = rows.columns * mesh.stride();
-  engine.fold(reduction,
-              {.rows = Rows::dense(rows.data, rows.count / mesh.stride(), columns, rows.element_size),
-               .span = mesh.members(),
-               .ranks = mesh.members(),
-               .out = out,
-               .out_pitch = columns * size_of(reduction.output)});
+  engine.fold(reduction, {.rows = Rows::dense(rows.data, rows.count / mesh.stride(), columns,
+                                              rows.element_size),
+                          .span = mesh.members(),
+                          .ranks = mesh.members(),
+                          .out = out,
+                          .out_pitch = columns * size_of(reduction.output)});
 }
 
 }  // namespace vrank::packed

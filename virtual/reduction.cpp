@@ -27,7 +27,8 @@ std::vector<Reduction> builtin_reductions() {
 std::string sensible_pairs() {
   std::map<std::string_view, std::vector<std::string_view>> dtypes_of_op;
   for (const DType dtype : kDTypes) {
-    for (const Reduction& op : reductions_on(dtype)) dtypes_of_op[op.name].push_back(name_of(dtype));
+    for (const Reduction& op : reductions_on(dtype))
+      dtypes_of_op[op.name].push_back(name_of(dtype));
   }
   std::map<std::vector<std::string_view>, std::vector<std::string_view>> ops_of_dtypes;
   for (const auto& [op, dtypes] : dtypes_of_op) ops_of_dtypes[dtypes].push_back(op);

@@ -37,18 +37,22 @@ bool compare_paths() {
   std::vector<float> input(ranks * kColumns);
   for (Index i = 0; i < std::ssize(input); ++i) input[i] = std::cos(static_cast<float>(i));
   std::vector<float> simulated(kColumns);
-  vrank::packed::run(*engine, collective, vrank::Rows::dense(input.data(), ranks, kColumns, sizeof(float)), simulated.data());
+  vrank::packed::run(*engine, collective,
+                     vrank::Rows::dense(input.data(), ranks, kColumns, sizeof(float)),
+                     simulated.data());
 
   // Real: this process gives its own row alone.
   const Index rank = world->process();
-  vrank::Resident own(vrank::Rows::dense(&input[rank * kColumns], 1, kColumns, sizeof(float)), rank);
+  vrank::Resident own(vrank::Rows::dense(&input[rank * kColumns], 1, kColumns, sizeof(float)),
+                      rank);
   vrank::real::Team team(*engine, *world);
   std::vector<float> ordered(kColumns);
   std::vector<float> library(kColumns);
   team.run(Route::kOrdered, collective, own, reinterpret_cast<std::byte*>(ordered.data()));
   team.run(Route::kLibrary, collective, own, reinterpret_cast<std::byte*>(library.data()));
 
-  if (rank == 0) std::printf("virtual %.7g\nordered %.7g\nlibrary %.7g\n", simulated[0], ordered[0], library[0]);
+  if (rank == 0)
+    std::printf("virtual %.7g\nordered %.7g\nlibrary %.7g\n", simulated[0], ordered[0], library[0]);
   return ordered == simulated;
 }
 

@@ -42,7 +42,8 @@ class MpiCommunicator final : public HostCommunicator {
     MPI_Comm_rank(comm_, &process_);
     MPI_Comm_size(comm_, &processes_);
     MPI_Comm host = MPI_COMM_NULL;
-    check(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host), "MPI_Comm_split_type");
+    check(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
+          "MPI_Comm_split_type");
     MPI_Comm_rank(host, &local_process_);
     MPI_Comm_size(host, &local_processes_);
     MPI_Comm_free(&host);
@@ -75,13 +76,15 @@ class MpiCommunicator final : public HostCommunicator {
   [[nodiscard]] bool offers_user_ops() const override { return true; }
   [[nodiscard]] bool offers_scan() const override { return true; }
 
-  void reduce(const Pattern& pattern, const Wire& wire, const std::byte* in, std::byte* out) override {
+  void reduce(const Pattern& pattern, const Wire& wire, const std::byte* in,
+              std::byte* out) override {
     if (wire.user_op) note("MPI_Op_create");
     const mpi::Handles how(wire);
     const bool scatters = pattern.kind == Kind::kReduceScatter;
     if (scatters && pattern.columns <= max_count_) {
       const Counts counts(pattern.blocks);
-      return VRANK_CALL(MPI_Reduce_scatter, in, out, counts.sizes.data(), how.type(), how.op(), comm_);
+      return VRANK_CALL(MPI_Reduce_scatter, in, out, counts.sizes.data(), how.type(), how.op(),
+                        comm_);
     }
     // Past MPI's largest count, a reduce-scatter is a reduce for each block.
     for (int block = 0; block < (scatters ? processes_ : 1); ++block) {
@@ -96,13 +99,15 @@ class MpiCommunicator final : public HostCommunicator {
         } else if (pattern.kind == Kind::kScan) {
           VRANK_CALL(MPI_Scan, from, to, count, how.type(), how.op(), comm_);
         } else {
-          VRANK_CALL(MPI_Reduce, from, process_ == root ? to : nullptr, count, how.type(), how.op(), root, comm_);
+          VRANK_CALL(MPI_Reduce, from, process_ == root ? to : nullptr, count, how.type(), how.op(),
+                     root, comm_);
         }
       });
     }
   }
 
-  void move(Kind kind, const Partition& bytes, int root, const std::byte* in, std::byte* out) override {
+  void move(Kind kind, const Partition& bytes, int root, const std::byte* in,
+            std::byte* out) override {
     if (kind == Kind::kBroadcast) {
       if (process_ == root) std::copy_n(in, bytes.total(), out);
       return for_each_call({0, bytes.total()}, [&](Range part) {
@@ -128,15 +133,18 @@ class MpiCommunicator final : public HostCommunicator {
     std::vector<MPI_Request> requests;
     for (const Receive& message : receives) {
       for_each_slice({0, message.bytes}, max_count_, [&](Range part) {
-        VRANK_CALL(MPI_Irecv, message.data + part.begin, as_int(part.size()), MPI_BYTE, message.peer, kDataTag, comm_, &requests.emplace_back());
+        VRANK_CALL(MPI_Irecv, message.data + part.begin, as_int(part.size()), MPI_BYTE,
+                   message.peer, kDataTag, comm_, &requests.emplace_back());
       });
     }
     for (const Send& message : sends) {
       for_each_slice({0, message.bytes}, max_count_, [&](Range part) {
-        VRANK_CALL(MPI_Isend, message.data + part.begin, as_int(part.size()), MPI_BYTE, message.peer, kDataTag, comm_, &requests.emplace_back());
+        VRANK_CALL(MPI_Isend, message.data + part.begin, as_int(part.size()), MPI_BYTE,
+                   message.peer, kDataTag, comm_, &requests.emplace_back());
       });
     }
-    check(MPI_Waitall(as_int(std::ssize(requests)), requests.data(), MPI_STATUSES_IGNORE), "MPI_Waitall");
+    check(MPI_Waitall(as_int(std::ssize(requests)), requests.data(), MPI_STATUSES_IGNORE),
+          "MPI_Waitall");
   }
 
   std::byte* share_memory(Index bytes) override {
@@ -144,12 +152,14 @@ class MpiCommunicator final : public HostCommunicator {
     constexpr Index kPage = 4096;
     std::byte* base = nullptr;
     MPI_Win window = MPI_WIN_NULL;
-    check(MPI_Win_allocate_shared(process_ == 0 ? bytes + kPage : 0, 1, MPI_INFO_NULL, comm_, static_cast<void*>(&base), &window),
+    check(MPI_Win_allocate_shared(process_ == 0 ? bytes + kPage : 0, 1, MPI_INFO_NULL, comm_,
+                                  static_cast<void*>(&base), &window),
           "MPI_Win_allocate_shared");
     windows_.push_back(window);
     MPI_Aint size = 0;
     int unit = 0;
-    check(MPI_Win_shared_query(window, 0, &size, &unit, static_cast<void*>(&base)), "MPI_Win_shared_query");
+    check(MPI_Win_shared_query(window, 0, &size, &unit, static_cast<void*>(&base)),
+          "MPI_Win_shared_query");
     // Each process maps whole pages, so all of them round up to the same byte.
     base += -reinterpret_cast<std::uintptr_t>(base) % kPage;
     if (process_ == 0) std::memset(base, 0, bytes);
@@ -168,7 +178,9 @@ class MpiCommunicator final : public HostCommunicator {
   void send(int to, std::span<const std::byte> bytes) override {
     for_each_slice({0, std::ssize(bytes)}, max_count_, [&](Range part) {
       MPI_Request request = MPI_REQUEST_NULL;
-      check(MPI_Isend(&bytes[part.begin], as_int(part.size()), MPI_BYTE, to, kControlTag, comm_, &request), "MPI_Isend");
+      check(MPI_Isend(&bytes[part.begin], as_int(part.size()), MPI_BYTE, to, kControlTag, comm_,
+                      &request),
+            "MPI_Isend");
       wait_gently(request);
     });
   }
@@ -176,7 +188,9 @@ class MpiCommunicator final : public HostCommunicator {
   void receive(int from, std::span<std::byte> bytes) override {
     for_each_slice({0, std::ssize(bytes)}, max_count_, [&](Range part) {
       MPI_Request request = MPI_REQUEST_NULL;
-      check(MPI_Irecv(&bytes[part.begin], as_int(part.size()), MPI_BYTE, from, kControlTag, comm_, &request), "MPI_Irecv");
+      check(MPI_Irecv(&bytes[part.begin], as_int(part.size()), MPI_BYTE, from, kControlTag, comm_,
+                      &request),
+            "MPI_Irecv");
       wait_gently(request);
     });
   }
@@ -225,18 +239,21 @@ class MpiCommunicator final : public HostCommunicator {
       VRANK_CALL(MPI_Scatterv, in, sizes, offsets, MPI_BYTE, out, own, MPI_BYTE, root, comm_);
     } else {
       const Counts arriving({Index{own} * processes_, processes_});
-      VRANK_CALL(MPI_Alltoallv, in, sizes, offsets, MPI_BYTE, out, arriving.sizes.data(), arriving.offsets.data(), MPI_BYTE, comm_);
+      VRANK_CALL(MPI_Alltoallv, in, sizes, offsets, MPI_BYTE, out, arriving.sizes.data(),
+                 arriving.offsets.data(), MPI_BYTE, comm_);
     }
   }
 
   static void wait_gently(MPI_Request& request) {
     using std::chrono::steady_clock;
     const steady_clock::time_point start = steady_clock::now();
-    for (int done = 0; check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test"), done == 0;) {
+    for (int done = 0;
+         check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test"), done == 0;) {
       // Oversleeps by a small part of the wait so far, at most.
       const auto waited = steady_clock::now() - start;
       if (waited > std::chrono::milliseconds(1)) {
-        std::this_thread::sleep_for(std::min<steady_clock::duration>(waited / 16, std::chrono::milliseconds(2)));
+        std::this_thread::sleep_for(
+            std::min<steady_clock::duration>(waited / 16, std::chrono::milliseconds(2)));
       }
     }
   }

@@ -15,7 +15,8 @@ thread_local const Wire* current_wire = nullptr;
 
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI sets the signature
 void apply_user_op(void* left, void* right, int* count, MPI_Datatype* /*type*/) {
-  current_wire->user_op(static_cast<const std::byte*>(left), static_cast<std::byte*>(right), *count);
+  current_wire->user_op(static_cast<const std::byte*>(left), static_cast<std::byte*>(right),
+                        *count);
 }
 
 MPI_Datatype builtin_type(DType dtype) {
@@ -67,7 +68,8 @@ Handles::Handles(const Wire& wire) : user_(wire.user_op != nullptr) {
     return;
   }
   current_wire = &wire;
-  check(MPI_Type_contiguous(static_cast<int>(wire.element_size), MPI_BYTE, &type_), "MPI_Type_contiguous");
+  check(MPI_Type_contiguous(static_cast<int>(wire.element_size), MPI_BYTE, &type_),
+        "MPI_Type_contiguous");
   check(MPI_Type_commit(&type_), "MPI_Type_commit");
   check(MPI_Op_create(&apply_user_op, /*commute=*/1, &op_), "MPI_Op_create");
 }

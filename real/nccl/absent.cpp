@@ -15,7 +15,8 @@ bool prepare_gpus(const HostCommunicator& /*world*/, std::span<const std::string
   throw BackendError(kReason);
 }
 
-std::unique_ptr<Communicator> make_nccl(HostCommunicator& /*bootstrap*/, packed::Engine& /*engine*/) {
+std::unique_ptr<Communicator> make_nccl(HostCommunicator& /*bootstrap*/,
+                                        packed::Engine& /*engine*/) {
   throw BackendError(kReason);
 }
 

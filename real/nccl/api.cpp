@@ -14,13 +14,15 @@ void* find(const char* name) {
     return loaded;
   }();
   void* function = dlsym(library, name);
-  if (function == nullptr) throw BackendError(fmt::format("this NCCL is too old: it has no {}", name));
+  if (function == nullptr)
+    throw BackendError(fmt::format("this NCCL is too old: it has no {}", name));
   return function;
 }
 
 void check(ncclResult_t status, const char* call) {
   if (status == ncclSuccess) return;
-  throw BackendError(fmt::format("{} failed: {}. {}", call, VRANK_NCCL_FUNCTION(ncclGetErrorString)(status),
+  throw BackendError(fmt::format("{} failed: {}. {}", call,
+                                 VRANK_NCCL_FUNCTION(ncclGetErrorString)(status),
                                  VRANK_NCCL_FUNCTION(ncclGetLastError)(nullptr)));
 }
 

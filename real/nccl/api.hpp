@@ -21,4 +21,5 @@ Function* cached(const char* name, Tag /*tag*/) {
 }  // namespace vrank::real::nccl
 
 #define VRANK_NCCL_FUNCTION(name) ::vrank::real::nccl::cached<decltype(name)>(#name, [] {})
-#define VRANK_NCCL(name, ...) ::vrank::real::nccl::check(VRANK_NCCL_FUNCTION(name)(__VA_ARGS__), #name)
+#define VRANK_NCCL(name, ...) \
+  ::vrank::real::nccl::check(VRANK_NCCL_FUNCTION(name)(__VA_ARGS__), #name)

@@ -28,7 +28,8 @@ void launch(void (*kernel)(const std::byte*, Index, std::byte*), const std::byte
             std::byte* to, cudaStream_t stream) {
   constexpr Index kThreads = 256;
   if (count == 0) return;
-  kernel<<<static_cast<unsigned>(ceil_div(count, kThreads)), kThreads, 0, stream>>>(from, count, to);
+  kernel<<<static_cast<unsigned>(ceil_div(count, kThreads)), kThreads, 0, stream>>>(from, count,
+                                                                                    to);
   packed::cuda::check(cudaGetLastError(), "encoding bits");
 }
 

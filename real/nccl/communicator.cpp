@@ -12,7 +12,8 @@
 #include "bits.hpp"
 
 // Makes an NCCL call that belongs to a collective, and so is named in its report.
-#define VRANK_CALL(function, ...) (note(#function), VRANK_NCCL(function, __VA_ARGS__, comm_, stream_))
+#define VRANK_CALL(function, ...) \
+  (note(#function), VRANK_NCCL(function, __VA_ARGS__, comm_, stream_))
 
 namespace vrank::real {
 namespace {
@@ -59,7 +60,8 @@ class NcclCommunicator final : public Communicator {
         processes_(bootstrap.processes()) {
     ncclUniqueId id = {};
     if (process_ == 0) VRANK_NCCL(ncclGetUniqueId, &id);
-    const std::string first = bootstrap.share({id.internal, process_ == 0 ? sizeof(id) : 0}).front();
+    const std::string first =
+        bootstrap.share({id.internal, process_ == 0 ? sizeof(id) : 0}).front();
     std::memcpy(&id, first.data(), sizeof(id));
     VRANK_NCCL(ncclCommInitRank, &comm_, processes_, id, process_);
   }
@@ -86,20 +88,24 @@ class NcclCommunicator final : public Communicator {
   [[nodiscard]] bool offers_user_ops() const override { return false; }
   [[nodiscard]] bool offers_scan() const override { return false; }
 
-  void reduce(const Pattern& pattern, const Wire& wire, const std::byte* in, std::byte* out) override {
+  void reduce(const Pattern& pattern, const Wire& wire, const std::byte* in,
+              std::byte* out) override {
     if (!is_bitwise(wire.op)) {
-      return reduce_as(pattern, {type_of(wire.dtype).value(), op_of(wire.op), 1, wire.element_size}, in, out);
+      return reduce_as(pattern, {type_of(wire.dtype).value(), op_of(wire.op), 1, wire.element_size},
+                       in, out);
     }
     const Index given = pattern.columns * wire.element_size;
     const Index held = pattern.held_by({process_, process_ + 1}).size() * wire.element_size;
     const packed::Scratch spread(engine_, 8 * given);
     const packed::Scratch reduced(engine_, 8 * held);
     nccl::spread_bits(in, given, spread.get(), stream_);
-    reduce_as(pattern, {ncclUint8, op_of(wire.op), 8 * wire.element_size, 1}, spread.get(), reduced.get());
+    reduce_as(pattern, {ncclUint8, op_of(wire.op), 8 * wire.element_size, 1}, spread.get(),
+              reduced.get());
     nccl::collect_bits(reduced.get(), held, out, stream_);
   }
 
-  void move(Kind kind, const Partition& bytes, int root, const std::byte* in, std::byte* out) override {
+  void move(Kind kind, const Partition& bytes, int root, const std::byte* in,
+            std::byte* out) override {
     if (kind == Kind::kBroadcast) {
       VRANK_CALL(ncclBroadcast, process_ == root ? in : out, out, bytes.total(), ncclUint8, root);
     } else if (kind == Kind::kAllGather && bytes.is_even()) {
@@ -142,7 +148,8 @@ class NcclCommunicator final : public Communicator {
         for (int owner = 0; owner < processes_; ++owner) {
           const Range block = pattern.blocks[owner];
           if (block.empty()) continue;
-          VRANK_CALL(ncclReduce, in + block.begin * as.per_column * as.size, out, block.size() * as.per_column, as.type, as.op, owner);
+          VRANK_CALL(ncclReduce, in + block.begin * as.per_column * as.size, out,
+                     block.size() * as.per_column, as.type, as.op, owner);
         }
       });
     }
@@ -172,7 +179,8 @@ void require_nccl() {
 bool prepare_gpus(const HostCommunicator& world, std::span<const std::string> gpus) {
   if (std::set(gpus.begin(), gpus.end()).size() == gpus.size()) return false;
   if (world.local_processes() != world.processes()) {
-    throw InputError("a host has more processes than GPUs; they can share one only in a job on a single host");
+    throw InputError(
+        "a host has more processes than GPUs; they can share one only in a job on a single host");
   }
   // NCCL refuses two ranks on one GPU of one host, so each process poses as a host of its own.
   setenv("NCCL_HOSTID", fmt::format("vrank-{}", world.process()).c_str(), 0);

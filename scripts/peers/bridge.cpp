@@ -15,7 +15,9 @@ struct Call {
 };
 
 Call* make_call(bool on_gpu, void* stream, std::function<void(vrank::packed::Engine&)> run) {
-  return new Call{on_gpu ? vrank::packed::make_cuda_engine({.stream = stream}) : vrank::packed::make_cpu_engine(), std::move(run)};
+  return new Call{on_gpu ? vrank::packed::make_cuda_engine({.stream = stream})
+                         : vrank::packed::make_cpu_engine(),
+                  std::move(run)};
 }
 
 }  // namespace
@@ -23,22 +25,28 @@ Call* make_call(bool on_gpu, void* stream, std::function<void(vrank::packed::Eng
 extern "C" {
 
 /// An empty `op` only moves data. `mask` and `lengths` may be null.
-Call* bridge_collective(bool on_gpu, void* stream, const char* dtype_name, Index ranks, Index columns, const void* input,
-                        void* out, int kind, const char* op, const std::uint8_t* mask, const Index* lengths) {
+Call* bridge_collective(bool on_gpu, void* stream, const char* dtype_name, Index ranks,
+                        Index columns, const void* input, void* out, int kind, const char* op,
+                        const std::uint8_t* mask, const Index* lengths) {
   const vrank::DType dtype = vrank::parse_dtype(dtype_name);
   const vrank::Pattern pattern(static_cast<vrank::Kind>(kind), ranks, columns);
   using vrank::packed::Collective;
-  const Collective collective = *op == '\0' ? Collective(pattern, dtype) : Collective(pattern, vrank::packed::find_reduction(op, dtype));
+  const Collective collective = *op == '\0'
+                                    ? Collective(pattern, dtype)
+                                    : Collective(pattern, vrank::packed::find_reduction(op, dtype));
   vrank::Rows rows = vrank::Rows::dense(input, ranks, columns, size_of(dtype));
   rows.mask = {mask, columns, lengths};
-  return make_call(on_gpu, stream, [=](auto& engine) { vrank::packed::run(engine, collective, rows, out); });
+  return make_call(on_gpu, stream,
+                   [=](auto& engine) { vrank::packed::run(engine, collective, rows, out); });
 }
 
 /// `model` holds the five arrays end to end.
-Call* bridge_sampling(bool on_gpu, void* stream, const char* dtype_name, Index samples, Index dimensions, const void* input,
-                      std::byte* mean, std::byte* ess, Index components, const std::byte* model) {
+Call* bridge_sampling(bool on_gpu, void* stream, const char* dtype_name, Index samples,
+                      Index dimensions, const void* input, std::byte* mean, std::byte* ess,
+                      Index components, const std::byte* model) {
   const vrank::DType dtype = vrank::parse_dtype(dtype_name);
-  const vrank::packed::Sampling sampling = {dtype, samples, vrank::Model::end_to_end(components, dimensions, wide_dtype(dtype), model)};
+  const vrank::packed::Sampling sampling = {
+      dtype, samples, vrank::Model::end_to_end(components, dimensions, wide_dtype(dtype), model)};
   return make_call(on_gpu, stream, [=](auto& engine) {
     vrank::Resident source(vrank::Rows::dense(input, samples, dimensions, size_of(dtype)));
     vrank::packed::run(engine, sampling, source, mean, ess);

@@ -30,7 +30,9 @@ class Call:
         stream = torch.cuda.current_stream().cuda_stream if x.is_cuda else None
         arguments = [a.data_ptr() if isinstance(a, torch.Tensor) else a for a in self._tensors]
         make = getattr(_library, function)
-        self._call = c_void_p(make(x.is_cuda, stream, dtype_name(x.dtype).encode(), *x.shape, *arguments))
+        self._call = c_void_p(
+            make(x.is_cuda, stream, dtype_name(x.dtype).encode(), *x.shape, *arguments)
+        )
 
     def __call__(self) -> None:
         _library.bridge_run(self._call)
@@ -42,9 +44,20 @@ class Call:
         return int(_library.bridge_scratch_bytes(self._call))
 
 
-def collective(kind: str, op: str, x: torch.Tensor, out: torch.Tensor, mask: torch.Tensor | None = None, lengths: torch.Tensor | None = None) -> Call:
+def collective(
+    kind: str,
+    op: str,
+    x: torch.Tensor,
+    out: torch.Tensor,
+    mask: torch.Tensor | None = None,
+    lengths: torch.Tensor | None = None,
+) -> Call:
     return Call("bridge_collective", x, out, KINDS[kind], op.encode(), mask, lengths)
 
 
-def sampling(x: torch.Tensor, model: list[torch.Tensor], mean: torch.Tensor, ess: torch.Tensor) -> Call:
-    return Call("bridge_sampling", x, mean, ess, len(model[0]), torch.cat([a.flatten() for a in model]))
+def sampling(
+    x: torch.Tensor, model: list[torch.Tensor], mean: torch.Tensor, ess: torch.Tensor
+) -> Call:
+    return Call(
+        "bridge_sampling", x, mean, ess, len(model[0]), torch.cat([a.flatten() for a in model])
+    )

@@ -43,12 +43,18 @@ def popcount_in_torch(x: Tensor) -> Tensor:
 REDUCTIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "sum": (lambda x: x.sum(0, dtype=x.dtype), lambda x: x.sum(0, dtype=x.dtype)),
     "prod": (lambda x: x.prod(0, dtype=x.dtype), lambda x: x.prod(0, dtype=x.dtype)),
-    "mean": (lambda x: x.mean(0) if x.is_floating_point() else x.double().mean(0).to(x.dtype), lambda x: x.mean(0)),
+    "mean": (
+        lambda x: x.mean(0) if x.is_floating_point() else x.double().mean(0).to(x.dtype),
+        lambda x: x.mean(0),
+    ),
     "min": (lambda x: x.amin(0), lambda x: x.min(0)),
     "max": (lambda x: x.amax(0), lambda x: x.max(0)),
     "argmax": (lambda x: x.argmax(0), lambda x: x.argmax(0)),
     "logsumexp": (lambda x: x.logsumexp(0), lambda x: np.logaddexp.reduce(x, 0)),
-    "or-popcount": (popcount_in_torch, lambda x: np.bitwise_count(np.bitwise_or.reduce(x.view(np.uint32), 0)).astype(np.float32)),
+    "or-popcount": (
+        popcount_in_torch,
+        lambda x: np.bitwise_count(np.bitwise_or.reduce(x.view(np.uint32), 0)).astype(np.float32),
+    ),
     "and": (NotImplementedError, lambda x: np.bitwise_and.reduce(x, 0)),
     "or": (NotImplementedError, lambda x: np.bitwise_or.reduce(x, 0)),
     "xor": (NotImplementedError, lambda x: np.bitwise_xor.reduce(x, 0)),
@@ -60,7 +66,13 @@ def reduction(op: str, x: Tensor) -> Case:
         x = 1 + x / 1024  # subnormal products would slow everyone down
     dtype = {"argmax": torch.int64, "or-popcount": torch.float32}.get(op, x.dtype)
     out = x.new_empty(x.shape[1], dtype=dtype)
-    return Case(bridge.collective("all-reduce", op, x, out), [out], [x], *REDUCTIONS[op], x.nbytes + out.nbytes)
+    return Case(
+        bridge.collective("all-reduce", op, x, out),
+        [out],
+        [x],
+        *REDUCTIONS[op],
+        x.nbytes + out.nbytes,
+    )
 
 
 def whole_tensor(kind: str, x: Tensor) -> Case:
@@ -74,7 +86,13 @@ def whole_tensor(kind: str, x: Tensor) -> Case:
         ),
     }
     out = torch.empty_like(x)
-    return Case(bridge.collective(kind, "sum" if kind == "scan" else "", x, out), [out], [x], *peers[kind], 2 * x.nbytes)
+    return Case(
+        bridge.collective(kind, "sum" if kind == "scan" else "", x, out),
+        [out],
+        [x],
+        *peers[kind],
+        2 * x.nbytes,
+    )
 
 
 def masked_sum(how: str, x: Tensor) -> Case:
@@ -88,12 +106,18 @@ def masked_sum(how: str, x: Tensor) -> Case:
             bridge.collective("all-reduce", "sum", x, out, lengths=lengths),
             [out],
             [x, lengths],
-            lambda x, n: torch.where(torch.arange(columns, device=x.device) < n[:, None], x, 0).sum(0),
+            lambda x, n: torch.where(torch.arange(columns, device=x.device) < n[:, None], x, 0).sum(
+                0
+            ),
             lambda x, n: np.sum(x, 0, where=np.arange(columns) < n[:, None]),
             valid_bytes,
         )
     prefix = how == "prefix"
-    mask = torch.arange(columns, device=x.device) < lengths[:, None] if prefix else torch.rand_like(x) < 0.6
+    mask = (
+        torch.arange(columns, device=x.device) < lengths[:, None]
+        if prefix
+        else torch.rand_like(x) < 0.6
+    )
     return Case(
         bridge.collective("all-reduce", "sum", x, out, mask=mask),
         [out],
@@ -104,7 +128,9 @@ def masked_sum(how: str, x: Tensor) -> Case:
     )
 
 
-def sampling_in_torch(x: Tensor, weights: Tensor, mus: Tensor, stds: Tensor, q_mu: Tensor, q_std: Tensor) -> tuple[Tensor, Tensor]:
+def sampling_in_torch(
+    x: Tensor, weights: Tensor, mus: Tensor, stds: Tensor, q_mu: Tensor, q_std: Tensor
+) -> tuple[Tensor, Tensor]:
     log_p = weights.log() - stds.log().sum(1) - ((x[:, None] - mus) / stds).square().sum(2) / 2
     w = (log_p.logsumexp(1) + ((x - q_mu) / q_std).square().sum(1) / 2).softmax(0)
     return (w[:, None] * x).sum(0), 1 / w.square().sum()
@@ -115,7 +141,10 @@ def sampling_in_numpy(x: Any, weights: Any, mus: Any, stds: Any, q_mu: Any, q_st
         z = (x - mu) / std
         return np.einsum("nd,nd->n", z, z) / 2
 
-    log_p = [np.log(w) - np.log(s).sum() - half_distance(m, s) for w, m, s in zip(weights, mus, stds, strict=True)]
+    log_p = [
+        np.log(w) - np.log(s).sum() - half_distance(m, s)
+        for w, m, s in zip(weights, mus, stds, strict=True)
+    ]
     log_w = np.logaddexp.reduce(log_p, 0) + half_distance(q_mu, q_std)
     w = np.exp(log_w - log_w.max())
     return w @ x / w.sum(), w.sum() ** 2 / (w @ w)
@@ -124,9 +153,22 @@ def sampling_in_numpy(x: Any, weights: Any, mus: Any, stds: Any, q_mu: Any, q_st
 def sampling(components: str, x: Tensor) -> Case:
     k, d = int(components), x.shape[1]
     x = 3 * x
-    model = [x.new_full((k,), 1 / k), 2 * torch.randn(k, d, device=x.device), x.new_ones(k, d), x.new_zeros(d), x.new_full((d,), 3)]
+    model = [
+        x.new_full((k,), 1 / k),
+        2 * torch.randn(k, d, device=x.device),
+        x.new_ones(k, d),
+        x.new_zeros(d),
+        x.new_full((d,), 3),
+    ]
     mean, ess = x.new_empty(d), x.new_empty(())
-    return Case(bridge.sampling(x, model, mean, ess), [mean, ess], [x, *model], sampling_in_torch, sampling_in_numpy, x.nbytes)
+    return Case(
+        bridge.sampling(x, model, mean, ess),
+        [mean, ess],
+        [x, *model],
+        sampling_in_torch,
+        sampling_in_numpy,
+        x.nbytes,
+    )
 
 
 def make_case(problem: str, dtype: str, shape: tuple[int, int], device: str) -> Case:

@@ -37,14 +37,21 @@ def worst_error(case: Case, reference: Callable[..., Any], inputs: list[Any]) ->
     """vrank against a peer, relative to the largest value of each output."""
     expected = reference(*inputs)
     worst = 0.0
-    for got, peer in zip(case.outputs, expected if isinstance(expected, tuple) else [expected], strict=True):
+    for got, peer in zip(
+        case.outputs, expected if isinstance(expected, tuple) else [expected], strict=True
+    ):
         exact = torch.as_tensor(peer).double()
-        worst = max(worst, float((got.double() - exact).abs().max() / exact.abs().max().clamp(min=1)))
+        worst = max(
+            worst, float((got.double() - exact).abs().max() / exact.abs().max().clamp(min=1))
+        )
     return worst
 
 
 def on_gpu(case: Case, with_compile: bool) -> tuple[dict[str, float], float]:
-    times = {"vrank": gpu_microseconds(case.vrank), "PyTorch": gpu_microseconds(lambda: case.in_torch(*case.inputs))}
+    times = {
+        "vrank": gpu_microseconds(case.vrank),
+        "PyTorch": gpu_microseconds(lambda: case.in_torch(*case.inputs)),
+    }
     if with_compile:
         times["torch.compile"] = gpu_microseconds(compiled(case))
     wide = [x.double() if x.is_floating_point() else x for x in case.inputs]
@@ -73,7 +80,9 @@ def kernel_rows(suite: str) -> Iterator[Row]:
                 pool.map(fill_compile_cache, specs, chunksize=1)
         torch.cuda.set_stream(torch.cuda.Stream())
     bandwidth = copy_bandwidth(device)
-    where = torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} threads"
+    where = (
+        torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} threads"
+    )
     print(f"\n{suite}: {where}, PyTorch {torch.__version__}, copy {bandwidth / 1e3:.0f} GB/s\n")
     peers = ["PyTorch", "torch.compile" if device == "cuda" else "NumPy"]
     for problem, dtype, shape in specs:
@@ -99,9 +108,16 @@ def mpi_rows() -> Iterator[Row]:
     for size in (8, 128, Ki, 4 * Ki, 16 * Ki, 64 * Ki, 256 * Ki, Mi, 4 * Mi, 16 * Mi, 64 * Mi):
         iterations = max(10, min(3000, 64 * Mi // size))
         options = f"--backend mpi --json --ranks {ranks} --shape {size // 4} -n {iterations}"
-        output = subprocess.check_output([bridge.BUILD / "vrank", "bench", "all-reduce", *options.split()])
+        output = subprocess.check_output(
+            [bridge.BUILD / "vrank", "bench", "all-reduce", *options.split()]
+        )
         library, ordered = (row["time_us"] for row in json.loads(output)["rows"])
-        yield {"bytes a rank": str(size), "MPI_Allreduce µs": f"{library:.2f}", "ordered µs": f"{ordered:.2f}", "ratio": f"{library / ordered:.2f}"}
+        yield {
+            "bytes a rank": str(size),
+            "MPI_Allreduce µs": f"{library:.2f}",
+            "ordered µs": f"{ordered:.2f}",
+            "ratio": f"{library / ordered:.2f}",
+        }
 
 
 def main() -> None:

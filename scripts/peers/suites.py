@@ -28,14 +28,20 @@ NAMED_DEFAULT: list[Spec] = [
 
 def shapes_of(elements: int) -> list[tuple[int, int]]:
     """From wide to tall, with odd sizes, each of about that many elements."""
-    wide = [(r, elements // r + r % 2 * (1 - elements // r % 2)) for r in (2, 3, 8, 17, 64, 1001, 16384)]
+    wide = [
+        (r, elements // r + r % 2 * (1 - elements // r % 2)) for r in (2, 3, 8, 17, 64, 1001, 16384)
+    ]
     return wide + [(-(-elements // c), c) for c in (1000, 100, 33, 8, 3, 1)]
 
 
 def grid() -> list[Spec]:
     small = [(2, 1), (8, 1023), (64, Ki), (512, 4097), (4 * Ki, 33), (64 * Ki, 3), (Mi, 1), (4, Mi)]
     tall = [(Mi, 100), (16 * Mi, 3), (16 * Ki, 8 * Ki)]
-    return [("sum", dtype, shape) for dtype, size in SIZES.items() for shape in dict.fromkeys(small + tall + shapes_of(256 * Mi // size))]
+    return [
+        ("sum", dtype, shape)
+        for dtype, size in SIZES.items()
+        for shape in dict.fromkeys(small + tall + shapes_of(256 * Mi // size))
+    ]
 
 
 def ops_on(dtype: str) -> list[str]:
@@ -48,14 +54,30 @@ def family() -> list[Spec]:
     for dtype, size in SIZES.items():
         n = 256 * Mi // size
         ops = [op for op in ops_on(dtype) if op in ("mean", "max", "argmax", "logsumexp")]
-        specs += [(op, dtype, shape) for op in ops for shape in [(8, n // 8), (Ki, n // Ki), (n // 4, 4)]]
-        specs += [("scan", dtype, shape) for shape in [(8, n // 8), (512, n // 512 + 1), (n // Ki, Ki)]]
+        specs += [
+            (op, dtype, shape) for op in ops for shape in [(8, n // 8), (Ki, n // Ki), (n // 4, 4)]
+        ]
+        specs += [
+            ("scan", dtype, shape) for shape in [(8, n // 8), (512, n // 512 + 1), (n // Ki, Ki)]
+        ]
         specs += [("all-to-all", dtype, (r, r * (n // r // r | 1))) for r in (8, 512, 5000)]
-    return specs + [("sampling 1", "float32", (16 * Mi, 3)), ("sampling 40", "float32", (256 * Ki, 50)), ("sampling 3", "float32", (64 * Ki, 1000))]
+    return specs + [
+        ("sampling 1", "float32", (16 * Mi, 3)),
+        ("sampling 40", "float32", (256 * Ki, 50)),
+        ("sampling 3", "float32", (64 * Ki, 1000)),
+    ]
 
 
 def cpu_grid() -> list[Spec]:
-    sizes = {"float16": 2, "float32": 4, "float64": 8, "int8": 1, "int16": 2, "int32": 4, "int64": 8}
+    sizes = {
+        "float16": 2,
+        "float32": 4,
+        "float64": 8,
+        "int8": 1,
+        "int16": 2,
+        "int32": 4,
+        "int64": 8,
+    }
     return [
         (op, dtype, shape)
         for dtype, size in sizes.items()

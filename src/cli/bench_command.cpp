@@ -26,22 +26,28 @@ Json as_json(const std::vector<Measurement>& measurements, const Job& job) {
                 {"oversubscribed", one.oversubscribed}});
     rows.push_back(row);
   }
-  return {{"rows", rows}, {"iterations", job.options.bench.iterations}, {"missing", describe(job.missing)}};
+  return {{"rows", rows},
+          {"iterations", job.options.bench.iterations},
+          {"missing", describe(job.missing)}};
 }
 
 std::string as_text(const std::vector<Measurement>& measurements, const Job& job) {
   const problems::Summary& summary = job.problems[0]->summary();
-  std::vector<std::vector<std::string>> rows = {{"backend", "route", "time us", "p99 us", "algbw GB/s", "busbw GB/s", "wrong", ""}};
+  std::vector<std::vector<std::string>> rows = {
+      {"backend", "route", "time us", "p99 us", "algbw GB/s", "busbw GB/s", "wrong", ""}};
   const auto figure = [](double value) { return fmt::format("{:.2f}", value); };
   for (const Measurement& one : measurements) {
     std::vector<std::string_view> caveats;
     if (one.shared_gpu) caveats.emplace_back("ranks share a GPU");
     if (one.oversubscribed) caveats.emplace_back("more processes than cores");
-    rows.push_back({std::string(one.backend), one.route ? std::string(name_of(*one.route)) : "-", figure(one.time_us), figure(one.p99_us),
-                    figure(one.algbw), figure(one.busbw), one.wrong ? std::to_string(*one.wrong) : "-", fmt::format("{}", fmt::join(caveats, "; "))});
+    rows.push_back({std::string(one.backend), one.route ? std::string(name_of(*one.route)) : "-",
+                    figure(one.time_us), figure(one.p99_us), figure(one.algbw), figure(one.busbw),
+                    one.wrong ? std::to_string(*one.wrong) : "-",
+                    fmt::format("{}", fmt::join(caveats, "; "))});
   }
-  return fmt::format("{}, {} ranks, {}, size {} bytes; {} iterations with a warm cache\n\n{}", title(summary), summary.ranks,
-                     name_of(summary.dtype), summary.size_bytes, job.options.bench.iterations, table(rows, "llrrrrr"));
+  return fmt::format("{}, {} ranks, {}, size {} bytes; {} iterations with a warm cache\n\n{}",
+                     title(summary), summary.ranks, name_of(summary.dtype), summary.size_bytes,
+                     job.options.bench.iterations, table(rows, "llrrrrr"));
 }
 
 }  // namespace
@@ -53,7 +59,9 @@ Status bench_command(const Job& job) {
     if (!kind->is_real()) {
       // One process has the whole host, while the others sleep.
       problems::together(job.world.get(), [&] {
-        if (job.speaks()) measurements.push_back(latency::measure(problem, problems::Backend(*kind), real::Route::kOrdered, job.options.bench));
+        if (job.speaks())
+          measurements.push_back(latency::measure(problem, problems::Backend(*kind),
+                                                  real::Route::kOrdered, job.options.bench));
       });
       continue;
     }
@@ -63,7 +71,8 @@ Status bench_command(const Job& job) {
       if (!reason) {
         measurements.push_back(latency::measure(problem, backend, route, job.options.bench));
       } else if (job.speaks()) {
-        fmt::print(stderr, "vrank: the {} route of {} is not available: {}\n", name_of(route), kind->name, *reason);
+        fmt::print(stderr, "vrank: the {} route of {} is not available: {}\n", name_of(route),
+                   kind->name, *reason);
       }
     }
   }
@@ -72,7 +81,9 @@ Status bench_command(const Job& job) {
     if (measurements.empty()) throw BackendError("nothing was measured");
     job.options.json ? print(as_json(measurements, job)) : print(as_text(measurements, job));
   });
-  return std::ranges::any_of(measurements, [](const Measurement& one) { return one.wrong > 0; }) ? kDisagree : kFine;
+  return std::ranges::any_of(measurements, [](const Measurement& one) { return one.wrong > 0; })
+             ? kDisagree
+             : kFine;
 }
 
 }  // namespace vrank::cli

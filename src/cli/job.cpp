@@ -11,24 +11,30 @@ namespace vrank::cli {
 bool may_be_real(const Options& options) {
   if (options.command == Command::kHelp) return false;
   if (options.backends.empty()) return options.command != Command::kRun;
-  return std::ranges::any_of(options.backends, [](const std::string& name) { return problems::find_backend(name).is_real(); });
+  return std::ranges::any_of(options.backends, [](const std::string& name) {
+    return problems::find_backend(name).is_real();
+  });
 }
 
-Job::Job(const Options& options, World world) : options(options), world(std::move(world)), routes(options.routes) {
+Job::Job(const Options& options, World world)
+    : options(options), world(std::move(world)), routes(options.routes) {
   if (routes.empty() && options.command != Command::kRun) routes.push_back(real::Route::kLibrary);
   if (options.routes.empty()) routes.push_back(real::Route::kOrdered);
   problems::together(this->world.get(), [&] {
     make_problems();
     choose_backends();
     count_processes();
-    if (options.output && speaks()) files::check_writable(*options.output, problems[0]->summary().outputs);
+    if (options.output && speaks())
+      files::check_writable(*options.output, problems[0]->summary().outputs);
   });
   if (!this->world) return;
   problems::Terms terms = {{"command", options.arguments.at(0)}};
-  for (const auto& problem : problems) std::ranges::copy(problem->summary().terms, std::back_inserter(terms));
+  for (const auto& problem : problems)
+    std::ranges::copy(problem->summary().terms, std::back_inserter(terms));
   for (const auto* backend : backends) terms.emplace_back("backend", backend->name);
   for (const real::Route route : routes) terms.emplace_back("route", name_of(route));
-  terms.emplace_back("iterations", fmt::format("{} after {}", options.bench.iterations, options.bench.warmup));
+  terms.emplace_back("iterations",
+                     fmt::format("{} after {}", options.bench.iterations, options.bench.warmup));
   terms.emplace_back("check", options.bench.check ? "1" : "0");
   problems::agree_on(*this->world, terms);
 }
@@ -40,7 +46,8 @@ void Job::make_problems() {
     throw InputError(fmt::format("--processes cannot be {}", *options.processes));
   }
   if (options.processes && options.processes != request.processes) {
-    throw InputError(fmt::format("--processes is {}, but the launcher started {}", *options.processes, world->processes()));
+    throw InputError(fmt::format("--processes is {}, but the launcher started {}",
+                                 *options.processes, world->processes()));
   }
   for (const problems::ProblemName& entry : problems::problem_names()) {
     if (!options.request.problem.empty() || !entry.named) continue;
@@ -52,13 +59,16 @@ void Job::make_problems() {
 
 void Job::choose_backends() {
   const bool runs = options.command == Command::kRun;
-  if (runs && (options.backends.size() > 1 || routes.size() > 1)) throw InputError("run takes one backend and one route");
+  if (runs && (options.backends.size() > 1 || routes.size() > 1))
+    throw InputError("run takes one backend and one route");
   for (const std::string& name : options.backends) {
     const problems::BackendKind& kind = problems::find_backend(name);
     if (options.command == Command::kVerify && !kind.is_real()) {
-      throw InputError(fmt::format("verify tests a real backend, mpi or nccl; {} is what those are compared with", name));
+      throw InputError(fmt::format(
+          "verify tests a real backend, mpi or nccl; {} is what those are compared with", name));
     }
-    if (const auto reason = kind.absence()) throw BackendError(fmt::format("{} is not available: {}", name, *reason));
+    if (const auto reason = kind.absence())
+      throw BackendError(fmt::format("{} is not available: {}", name, *reason));
     backends.push_back(&kind);
   }
   if (!backends.empty()) return;
@@ -66,7 +76,8 @@ void Job::choose_backends() {
     // Starting CUDA takes longer than a small problem does, and a file is read no faster for it.
     constexpr Index kWorthAGpu = Index{1} << 30;
     const problems::Summary& summary = problems[0]->summary();
-    const bool gpu = summary.generated && summary.input_bytes >= kWorthAGpu && !problems::find_backend("cuda").absence();
+    const bool gpu = summary.generated && summary.input_bytes >= kWorthAGpu &&
+                     !problems::find_backend("cuda").absence();
     backends = {&problems::find_backend(gpu ? "cuda" : "cpu")};
     return;
   }
@@ -79,7 +90,8 @@ void Job::choose_backends() {
   }
   if (backends.empty()) {
     std::string reasons;
-    for (const auto& [backend, reason] : missing) reasons += fmt::format("\n  {}: {}", backend, reason);
+    for (const auto& [backend, reason] : missing)
+      reasons += fmt::format("\n  {}: {}", backend, reason);
     throw BackendError("there is no real backend, so nothing was compared" + reasons);
   }
 }
@@ -87,19 +99,26 @@ void Job::choose_backends() {
 void Job::count_processes() {
   if (std::ranges::none_of(backends, &problems::BackendKind::is_real)) {
     if (options.processes || !options.routes.empty()) {
-      throw InputError("--processes and --route need a real backend: add --backend mpi or --backend nccl");
+      throw InputError(
+          "--processes and --route need a real backend: add --backend mpi or --backend nccl");
     }
     return;
   }
   const Index ranks = problems[0]->summary().ranks;
   const Index count = world ? world->processes() : options.processes.value_or(ranks);
-  if (count > ranks) throw InputError(fmt::format("{} processes are too many for {} ranks", count, ranks));
+  if (count > ranks)
+    throw InputError(fmt::format("{} processes are too many for {} ranks", count, ranks));
   constexpr Index kMostUnasked = 128;
   if (!world && !options.processes && ranks > kMostUnasked) {
-    throw InputError(fmt::format("{} ranks would be as many processes on this host; say how many to start, such as --processes 8", ranks));
+    throw InputError(
+        fmt::format("{} ranks would be as many processes on this host; say how many to start, such "
+                    "as --processes 8",
+                    ranks));
   }
   if (count < ranks && options.routes == std::vector{real::Route::kLibrary}) {
-    throw InputError(fmt::format("the library route needs one process for each rank, but there are {} for {} ranks", count, ranks));
+    throw InputError(fmt::format(
+        "the library route needs one process for each rank, but there are {} for {} ranks", count,
+        ranks));
   }
   processes = static_cast<int>(count);
 }

@@ -55,7 +55,9 @@ int main(std::span<const std::string> arguments) {
     status = start(arguments, world);
   } catch (const std::exception& error) {
     status = dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kBackendFailed;
-    const char* message = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of host memory" : error.what();
+    const char* message = dynamic_cast<const std::bad_alloc*>(&error) != nullptr
+                              ? "out of host memory"
+                              : error.what();
     if (world && dynamic_cast<const problems::Agreed*>(&error) == nullptr) {
       // The others are inside a collective, and cannot be told.
       fmt::print(stderr, "vrank: on rank {}: {}\n", world->process(), message);

@@ -12,7 +12,8 @@ std::string first_values(const problems::OutputReport& output) {
   const DType dtype = output.info.dtype;
   const Index shown = std::ssize(output.head) / size_of(dtype);
   std::string text;
-  for (Index i = 0; i < shown; ++i) text += ' ' + to_text(oracle::element_at(dtype, output.head.data(), i).got, dtype);
+  for (Index i = 0; i < shown; ++i)
+    text += ' ' + to_text(oracle::element_at(dtype, output.head.data(), i).got, dtype);
   return shown < element_count(output.info.shape) ? text + " ..." : text;
 }
 
@@ -23,14 +24,17 @@ Status run_command(const Job& job) {
   const problems::Backend backend(*job.backends[0], job.world);
   const auto route = backend.kind().is_real() ? std::optional(job.routes[0]) : std::nullopt;
   if (const auto reason = route ? problem.obstacle(backend, *route) : std::nullopt) {
-    throw problems::AgreedError<BackendError>(fmt::format("the {} route is not available: {}", name_of(*route), *reason));
+    throw problems::AgreedError<BackendError>(
+        fmt::format("the {} route is not available: {}", name_of(*route), *reason));
   }
-  const problems::RunReport report = problems::run(problem, backend, job.routes[0], job.options.output);
+  const problems::RunReport report =
+      problems::run(problem, backend, job.routes[0], job.options.output);
   if (!job.speaks()) return kFine;
 
   const problems::Summary& summary = problem.summary();
   Json document = describe(summary, backend.kind().name, route);
-  std::string text = fmt::format("{} over {} ranks of {} on {}", title(summary), summary.ranks, name_of(summary.dtype), backend.kind().name);
+  std::string text = fmt::format("{} over {} ranks of {} on {}", title(summary), summary.ranks,
+                                 name_of(summary.dtype), backend.kind().name);
   if (route) {
     document["processes"] = backend.processes();
     document["calls"] = report.calls;
@@ -39,8 +43,10 @@ Status run_command(const Job& job) {
   if (!summary.files.empty()) document["files"] = summary.files;
   for (const problems::OutputReport& output : report.outputs) {
     const TensorInfo& info = output.info;
-    document["outputs"][info.name] = {{"dtype", name_of(info.dtype)}, {"shape", info.shape}, {"digest", output.digest}};
-    text += fmt::format("\n{}: {} {}, digest {}\n {}", info.name, name_of(info.dtype), to_string(info.shape), output.digest, first_values(output));
+    document["outputs"][info.name] = {
+        {"dtype", name_of(info.dtype)}, {"shape", info.shape}, {"digest", output.digest}};
+    text += fmt::format("\n{}: {} {}, digest {}\n {}", info.name, name_of(info.dtype),
+                        to_string(info.shape), output.digest, first_values(output));
   }
   job.options.json ? print(document) : print(text + '\n');
   return kFine;

@@ -13,7 +13,8 @@ namespace vrank::cli {
 std::string to_text(oracle::Number value, DType dtype) {
   if (std::isnan(value)) return "nan";
   if (!is_float(dtype)) return fmt::format("{:.0f}", value);
-  return dtype == DType::kFloat64 ? fmt::format("{}", static_cast<double>(value)) : fmt::format("{}", static_cast<float>(value));
+  return dtype == DType::kFloat64 ? fmt::format("{}", static_cast<double>(value))
+                                  : fmt::format("{}", static_cast<float>(value));
 }
 
 Json to_json(oracle::Number value, DType dtype) {
@@ -23,7 +24,8 @@ Json to_json(oracle::Number value, DType dtype) {
   return std::isfinite(rounded) ? Json(rounded) : Json(to_text(rounded, DType::kFloat64));
 }
 
-Json describe(const problems::Summary& summary, std::string_view backend, std::optional<real::Route> route) {
+Json describe(const problems::Summary& summary, std::string_view backend,
+              std::optional<real::Route> route) {
   Json record = {{"problem", summary.name},
                  {"backend", backend},
                  {"route", route ? Json(name_of(*route)) : Json()},
@@ -35,7 +37,8 @@ Json describe(const problems::Summary& summary, std::string_view backend, std::o
 
 Json describe(const std::vector<Missing>& missing) {
   Json list = Json::array();
-  for (const auto& [backend, reason] : missing) list.push_back({{"backend", backend}, {"reason", reason}});
+  for (const auto& [backend, reason] : missing)
+    list.push_back({{"backend", backend}, {"reason", reason}});
   return list;
 }
 
@@ -52,7 +55,8 @@ std::string table(const std::vector<std::vector<std::string>>& rows, std::string
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       const bool number = i < right.size() && right[i] == 'r';
-      text += number ? fmt::format("{:>{}}  ", row[i], widths[i]) : fmt::format("{:<{}}  ", row[i], widths[i]);
+      text += number ? fmt::format("{:>{}}  ", row[i], widths[i])
+                     : fmt::format("{:<{}}  ", row[i], widths[i]);
     }
     text.erase(text.find_last_not_of(' ') + 1).push_back('\n');
   }
@@ -81,7 +85,8 @@ void print_notes(const Job& job) {
     }
     fmt::print(stderr, "vrank: ranks 0 to {} are {}\n", files.size() - 1, fmt::join(shown, ", "));
   }
-  for (const auto& [backend, reason] : job.missing) fmt::print(stderr, "vrank: {} is not available: {}\n", backend, reason);
+  for (const auto& [backend, reason] : job.missing)
+    fmt::print(stderr, "vrank: {} is not available: {}\n", backend, reason);
 }
 
 }  // namespace vrank::cli

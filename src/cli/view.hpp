@@ -20,7 +20,8 @@ std::string to_text(oracle::Number value, DType dtype);
 Json to_json(oracle::Number value, DType dtype = DType::kFloat64);
 
 /// The keys that every command's record of a problem starts with.
-Json describe(const problems::Summary& summary, std::string_view backend, std::optional<real::Route> route);
+Json describe(const problems::Summary& summary, std::string_view backend,
+              std::optional<real::Route> route);
 Json describe(const std::vector<Missing>& missing);
 
 /// The name, and the op where there is a choice.

@@ -12,7 +12,8 @@ namespace {
 void keep_slowest(real::HostCommunicator& world, std::vector<double>& times) {
   const std::size_t bytes = times.size() * sizeof(double);
   std::vector<double> theirs(times.size());
-  for (const std::string& shared : world.share({reinterpret_cast<const char*>(times.data()), bytes})) {
+  for (const std::string& shared :
+       world.share({reinterpret_cast<const char*>(times.data()), bytes})) {
     std::memcpy(theirs.data(), shared.data(), bytes);
     std::ranges::transform(times, theirs, times.begin(), greater<double>);
   }
@@ -39,12 +40,16 @@ Measurement measure(const problems::Problem& problem, const problems::Backend& b
   }
   execution->take_calls();
 
-  Measurement result = {.backend = backend.kind().name, .processes = backend.processes(), .shared_gpu = backend.shares_gpu()};
+  Measurement result = {.backend = backend.kind().name,
+                        .processes = backend.processes(),
+                        .shared_gpu = backend.shares_gpu()};
   if (world != nullptr) {
     keep_slowest(*world, times);
     result.route = route;
-    const bool crowded = world->local_processes() > static_cast<int>(std::thread::hardware_concurrency());
-    result.oversubscribed = std::ranges::count(world->share(crowded ? "crowded" : ""), "crowded") > 0;
+    const bool crowded =
+        world->local_processes() > static_cast<int>(std::thread::hardware_concurrency());
+    result.oversubscribed =
+        std::ranges::count(world->share(crowded ? "crowded" : ""), "crowded") > 0;
   }
   std::ranges::sort(times);
   result.time_us = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;

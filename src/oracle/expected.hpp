@@ -23,11 +23,13 @@ Verdict classify(const Expected& expected, Number value);
 /// Adds one element to `finding`. `expected(defined)` gives the bounds on the defined answer, or
 /// else those on any order in the data's own precision.
 template <class Expect>
-void judge_element(const Element& got, const Element& defined, const Results& results, Expect expected,
-                   Finding& finding) {
+void judge_element(const Element& got, const Element& defined, const Results& results,
+                   Expect expected, Finding& finding) {
   const auto record = [&](Verdict verdict, Cause cause, Element element, const Expected& limits) {
-    const Number error = element.got > limits.exact ? element.got - limits.exact : limits.exact - element.got;
-    if (error - error == 0) finding.max_abs_error = greater(finding.max_abs_error, static_cast<double>(error));
+    const Number error =
+        element.got > limits.exact ? element.got - limits.exact : limits.exact - element.got;
+    if (error - error == 0)
+      finding.max_abs_error = greater(finding.max_abs_error, static_cast<double>(error));
     ++finding.compared;
     if (verdict < Verdict::kOverflow) {
       finding.verdict = greater(finding.verdict, verdict);
@@ -37,10 +39,14 @@ void judge_element(const Element& got, const Element& defined, const Results& re
     element.index = got.index;
     element.exact = limits.exact;
     element.bound = limits.bound;
-    finding.merge({.verdict = verdict, .cause = verdict == Verdict::kWrong ? cause : Cause::kNone, .wrong = 1, .first = element});
+    finding.merge({.verdict = verdict,
+                   .cause = verdict == Verdict::kWrong ? cause : Cause::kNone,
+                   .wrong = 1,
+                   .first = element});
   };
   if (results.accused >= 0) {
-    if (got.index == results.accused) record(Verdict::kWrong, Cause::kUnknown, got, expected(false));
+    if (got.index == results.accused)
+      record(Verdict::kWrong, Cause::kUnknown, got, expected(false));
     return;
   }
   const Expected tight = expected(true);
@@ -50,7 +56,8 @@ void judge_element(const Element& got, const Element& defined, const Results& re
   if (got.bits == defined.bits) return record(Verdict::kIdentical, Cause::kNone, got, tight);
   const Expected loose = expected(false);
   const Verdict verdict = classify(loose, got.got);
-  if (results.same_bits && verdict != Verdict::kWrong) return record(Verdict::kWrong, Cause::kNotDefined, got, loose);
+  if (results.same_bits && verdict != Verdict::kWrong)
+    return record(Verdict::kWrong, Cause::kNotDefined, got, loose);
   record(verdict, Cause::kUnknown, got, loose);
 }
 

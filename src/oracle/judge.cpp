@@ -23,7 +23,8 @@ Verdict classify(const Expected& expected, Number value) {
 Finding judge(const Claim& claim, Source& input) {
   if (claim.pattern.elements(claim.units).empty()) return {};
   Finding finding = claim.op.empty() ? judge_movement(claim, input) : judge_reduction(claim, input);
-  if (finding.fails()) finding.first.rank = claim.pattern.holder_of(finding.first.index, claim.holders);
+  if (finding.fails())
+    finding.first.rank = claim.pattern.holder_of(finding.first.index, claim.holders);
   return finding;
 }
 

@@ -8,7 +8,8 @@ namespace vrank::oracle {
 namespace {
 
 /// Compares `count` elements of the input with the results from `index` on.
-void compare(const Claim& claim, const std::byte* given, Index index, Index count, Finding& finding) {
+void compare(const Claim& claim, const std::byte* given, Index index, Index count,
+             Finding& finding) {
   const Index size = size_of(claim.input);
   const Index offset = (index - claim.pattern.elements(claim.units).begin) * size;
   finding.compared += count;
@@ -57,7 +58,8 @@ Finding judge_movement(const Claim& claim, Source& input) {
           const Index begin = std::max(run.begin, part.begin);
           const Index end = std::min(run.end, part.end);
           if (begin >= end) return;
-          compare(claim, rows.at(rank - some.begin, begin - part.begin), index + begin - run.begin, end - begin, finding);
+          compare(claim, rows.at(rank - some.begin, begin - part.begin), index + begin - run.begin,
+                  end - begin, finding);
         };
         if (gathers(pattern.kind)) {
           place({0, blocks[rank].size()}, blocks[rank].begin);

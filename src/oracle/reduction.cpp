@@ -21,8 +21,9 @@ void judge_row(const Claim& claim, std::span<const Reference> references, Index 
     const Index index = first + columns.begin + c;
     Element got = element_at(claim.output, claim.results.got, index - start);
     got.index = index;
-    judge_element(got, element_at(claim.output, claim.results.defined, index - start), claim.results,
-                  [&](bool tight) { return references[c].expected(tight ? defined : any); }, finding);
+    judge_element(
+        got, element_at(claim.output, claim.results.defined, index - start), claim.results,
+        [&](bool tight) { return references[c].expected(tight ? defined : any); }, finding);
   }
 }
 
@@ -32,7 +33,8 @@ Finding judge_with(const Claim& claim, Source& input) {
   const bool scans = pattern.kind == Kind::kScan;
   const Range ranks = {0, scans ? claim.units.end : pattern.ranks};
   const Range columns = scans ? Range{0, pattern.columns} : claim.units;
-  const Index width = std::min(columns.size(), std::clamp<Index>(input.tile_elements() / ranks.end, 1024, 16384));
+  const Index width =
+      std::min(columns.size(), std::clamp<Index>(input.tile_elements() / ranks.end, 1024, 16384));
   std::vector<Reference> references;
   std::vector<typename Reference::Value> values(width);
   Finding finding;
@@ -44,7 +46,8 @@ Finding judge_with(const Claim& claim, Source& input) {
         decode_row(claim.input, rows, rank - some.begin, std::span(values));
         for (Index c = 0; c < part.size(); ++c) references[c].add(values[c], rank);
         if (scans ? claim.units.contains(rank) : rank + 1 == ranks.end) {
-          judge_row<Reference>(claim, references, rank + 1, scans ? rank * pattern.columns : 0, part, finding);
+          judge_row<Reference>(claim, references, rank + 1, scans ? rank * pattern.columns : 0,
+                               part, finding);
         }
       }
     });
@@ -86,9 +89,11 @@ Judge integer_judge(std::string_view op) {
 Finding judge_reduction(const Claim& claim, Source& input) {
   Judge judge = integer_judge(claim.op);
   if (is_float(claim.input)) {
-    judge = claim.input == DType::kFloat64 ? float_judge<Number>(claim.op) : float_judge<double>(claim.op);
+    judge = claim.input == DType::kFloat64 ? float_judge<Number>(claim.op)
+                                           : float_judge<double>(claim.op);
   }
-  if (judge == nullptr) throw InputError(fmt::format("the oracle does not know the op '{}'", claim.op));
+  if (judge == nullptr)
+    throw InputError(fmt::format("the oracle does not know the op '{}'", claim.op));
   return judge(claim, input);
 }
 

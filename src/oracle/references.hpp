@@ -30,13 +30,14 @@ struct Arithmetic {
   FloatFormat step;
   FloatFormat result;
   /// Of a sum, relative to Σ|x|. The first term holds for any order (Jeannerod and Rump, 2013).
-  Number sum_error = std::min((ranks - 1) * step.unit, std::expm1(depth * step.unit));
+  Number sum_error = std::min((ranks - 1) * step.unit, std::expm1(depth* step.unit));
   Number product_error = std::expm1((ranks - 1) * step.unit);
 
   /// Widens `expected` by the last rounding, from the precision of the steps to that of the result.
   void round_result(Expected& expected, bool always = false) const {
     if (always || step.precision != result.precision) {
-      expected.bound += result.unit * (std::abs(expected.exact) + expected.bound) + result.smallest / 2;
+      expected.bound +=
+          result.unit * (std::abs(expected.exact) + expected.bound) + result.smallest / 2;
     }
     expected.may_rise |= expected.exact + expected.bound > result.largest;
     expected.may_fall |= expected.exact - expected.bound < -result.largest;
@@ -66,11 +67,13 @@ struct FloatSum {
     }
     if constexpr (kMean) {
       // Before or after the sum, by a division or by a rounded 1/R, which may be subnormal.
-      const Number reciprocal = 1 / how.ranks < how.step.smallest_normal ? how.step.smallest / 2 : 0;
+      const Number reciprocal =
+          1 / how.ranks < how.step.smallest_normal ? how.step.smallest / 2 : 0;
       const Number underflows = (how.defined ? 1 : how.ranks) * how.step.smallest / 2;
       sum.exact /= how.ranks;
-      sum.bound = sum.bound / how.ranks +
-                  (1 + error) * ((3 * how.step.unit / how.ranks + reciprocal) * magnitude + underflows);
+      sum.bound =
+          sum.bound / how.ranks +
+          (1 + error) * ((3 * how.step.unit / how.ranks + reciprocal) * magnitude + underflows);
     }
     how.round_result(sum);
     if (kMean && how.defined) sum.may_rise = sum.may_fall = false;
@@ -101,7 +104,8 @@ struct FloatProduct {
     const bool underflows = shrinkage < how.step.smallest_normal * (1 + error);
     Expected product = {exact, exact == 0 ? 0 : error * std::abs(exact)};
     // What an underflow loses is then multiplied by the factors that come later.
-    if (underflows && fraction != 0) product.bound += how.ranks * how.step.smallest * growth * (1 + error);
+    if (underflows && fraction != 0)
+      product.bound += how.ranks * how.step.smallest * growth * (1 + error);
     product.may_rise = overflows && !std::signbit(exact);
     product.may_fall = overflows && std::signbit(exact);
     product.may_be_nan = overflows && underflows;
@@ -128,7 +132,8 @@ struct LogSumExp {
     // On either route the states are wide, and only the result is rounded to the dtype.
     const Number unit = how.result.precision > 24 ? how.result.unit : 0x1p-24L;
     const Number exact = top + std::log(sum);
-    const Number of_sum = std::expm1(unit * (8 * how.depth + 4 * std::log(static_cast<double>(how.ranks))));
+    const Number of_sum =
+        std::expm1(unit * (8 * how.depth + 4 * std::log(static_cast<double>(how.ranks))));
     const Number own = how.ranks * std::numeric_limits<Real>::epsilon();
     Expected result = {exact, of_sum + own + unit * (4 * std::log(sum) + std::abs(exact))};
     how.round_result(result, true);
@@ -160,7 +165,8 @@ struct Extreme {
 inline Int128 wrap(UInt128 value, DType dtype) {
   const auto spare = static_cast<int>(128 - 8 * size_of(dtype));
   value <<= spare;
-  return is_signed_integer(dtype) ? static_cast<Int128>(value) >> spare : static_cast<Int128>(value >> spare);
+  return is_signed_integer(dtype) ? static_cast<Int128>(value) >> spare
+                                  : static_cast<Int128>(value >> spare);
 }
 
 /// Sums, products and bitwise ops, modulo 2^64. `kCount` asks for the number of set bits.

@@ -29,7 +29,9 @@ template <class Real>
 class Normal {
  public:
   Normal(Real weight, std::span<const Real> mu, std::span<const Real> std)
-      : mu_(mu), std_(std), constant_{std::log(weight), weight > 0 ? std::abs(std::log(weight)) : 0} {
+      : mu_(mu),
+        std_(std),
+        constant_{std::log(weight), weight > 0 ? std::abs(std::log(weight)) : 0} {
     for (const Real s : std) {
       constant_.value -= std::log(s);
       constant_.terms += std::abs(std::log(s));
@@ -64,7 +66,8 @@ class Reference {
   Reference(DType dtype, Index samples, const Model& model)
       : dtype_(dtype), dimensions_(model.dimensions), moments_(model.dimensions) {
     const auto read = [&](const void* data, Index count) {
-      return std::span<const Real>(arrays_.emplace_back(read_array<Real>(wide_dtype(dtype), data, count)));
+      return std::span<const Real>(
+          arrays_.emplace_back(read_array<Real>(wide_dtype(dtype), data, count)));
     };
     const auto weights = read(model.mix_weights, model.components);
     const auto mus = read(model.mix_mus, model.components * dimensions_);
@@ -72,13 +75,15 @@ class Reference {
     normals_.emplace_back(1, read(model.q_mu, dimensions_), read(model.q_std, dimensions_));
     for (Index k = 0; k < model.components; ++k) {
       if (weights[k] == 0) continue;
-      normals_.emplace_back(weights[k], mus.subspan(k * dimensions_, dimensions_), stds.subspan(k * dimensions_, dimensions_));
+      normals_.emplace_back(weights[k], mus.subspan(k * dimensions_, dimensions_),
+                            stds.subspan(k * dimensions_, dimensions_));
     }
     const auto unit = static_cast<Real>(FloatFormat(wide_dtype(dtype)).unit);
     // Sums over dimensions go in runs of 16. Sums over samples go in runs of at most 512, whose
     // totals are added 32 abreast.
     log_error_ = unit * static_cast<Real>(std::min(dimensions_, 21 + dimensions_ / 16) + 16);
-    sum_error_ = unit * static_cast<Real>(8 * model.components + 2 * std::min<Index>(samples, 512) + samples / 65536 + 128);
+    sum_error_ = unit * static_cast<Real>(8 * model.components + 2 * std::min<Index>(samples, 512) +
+                                          samples / 65536 + 128);
   }
 
   void add(std::span<const Real> x) {
@@ -131,7 +136,9 @@ class Reference {
 
  private:
   void rescale(Real factor) {
-    const auto scale = [](Moment<Real>& moment, Real by) { moment = {moment.sum * by, moment.error * by}; };
+    const auto scale = [](Moment<Real>& moment, Real by) {
+      moment = {moment.sum * by, moment.error * by};
+    };
     scale(weights_, factor);
     scale(squares_, factor * factor);
     for (Moment<Real>& moment : moments_) scale(moment, factor);
@@ -155,13 +162,14 @@ Finding judge_in(DType dtype, Index samples, const Model& model, Source& input, 
   const Index dimensions = model.dimensions;
   Reference<Real> reference(dtype, samples, model);
   std::vector<Real> x(dimensions);
-  for_each_slice({0, samples}, std::max<Index>(1, input.tile_elements() / dimensions), [&](Range some) {
-    const Rows rows = input.fetch(some, {0, dimensions});
-    for (Index row = 0; row < rows.count; ++row) {
-      decode_row(dtype, rows, row, std::span(x));
-      reference.add(x);
-    }
-  });
+  for_each_slice({0, samples}, std::max<Index>(1, input.tile_elements() / dimensions),
+                 [&](Range some) {
+                   const Rows rows = input.fetch(some, {0, dimensions});
+                   for (Index row = 0; row < rows.count; ++row) {
+                     decode_row(dtype, rows, row, std::span(x));
+                     reference.add(x);
+                   }
+                 });
   Finding finding;
   for (Index at = 0; at <= dimensions; ++at) {
     const bool is_ess = at == dimensions;
@@ -171,8 +179,9 @@ Finding judge_in(DType dtype, Index samples, const Model& model, Source& input, 
       element.index = at;
       return element;
     };
-    judge_element(read(results.got), read(results.defined), results,
-                  [&](bool /*defined*/) { return reference.expected(at); }, finding);
+    judge_element(
+        read(results.got), read(results.defined), results,
+        [&](bool /*defined*/) { return reference.expected(at); }, finding);
   }
   return finding;
 }
@@ -181,7 +190,8 @@ Finding judge_in(DType dtype, Index samples, const Model& model, Source& input, 
 
 Finding judge_sampling(DType dtype, Index samples, const Model& model, Source& input,
                        const Results& mean, const Results& ess) {
-  return (dtype == DType::kFloat64 ? judge_in<Number> : judge_in<double>)(dtype, samples, model, input, mean, ess);
+  return (dtype == DType::kFloat64 ? judge_in<Number> : judge_in<double>)(dtype, samples, model,
+                                                                          input, mean, ess);
 }
 
 }  // namespace vrank::oracle

@@ -32,11 +32,14 @@ void agree_on(real::HostCommunicator& world, const Terms& terms) {
   std::string joined;
   for (const auto& [name, value] : terms) joined += fmt::format("{} {}\n", name, value);
   const std::vector<std::string> all = world.share(joined);
-  const auto other = std::ranges::find_if(all, [&](const std::string& text) { return text != all[0]; });
+  const auto other =
+      std::ranges::find_if(all, [&](const std::string& text) { return text != all[0]; });
   if (other == all.end()) return;
   const auto at = std::ranges::mismatch(all[0], *other).in1 - all[0].begin();
   const std::size_t start = at == 0 ? 0 : all[0].rfind('\n', at - 1) + 1;
-  const auto line = [&](const std::string& text) { return text.substr(start, text.find('\n', start) - start); };
+  const auto line = [&](const std::string& text) {
+    return text.substr(start, text.find('\n', start) - start);
+  };
   throw AgreedError<InputError>(fmt::format("the ranks disagree: rank {} has {}, but rank 0 has {}",
                                             other - all.begin(), line(*other), line(all[0])));
 }

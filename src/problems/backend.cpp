@@ -35,7 +35,8 @@ std::unique_ptr<packed::Engine> make_engine(bool on_gpu, const real::HostCommuni
     return packed::make_cuda_engine({.device = neighbour % packed::cuda_device_count()});
   }
   if (world == nullptr) return packed::make_cpu_engine();
-  const int share = static_cast<int>(std::thread::hardware_concurrency()) / world->local_processes();
+  const int share =
+      static_cast<int>(std::thread::hardware_concurrency()) / world->local_processes();
   return packed::make_cpu_engine({.threads = std::clamp(share, 1, omp_get_max_threads())});
 }
 
@@ -61,12 +62,14 @@ const BackendKind& find_backend(std::string_view name) {
   throw InputError(fmt::format("unknown backend '{}'; the backends are {}", name, names));
 }
 
-Group::Group(const BackendKind& kind, packed::Engine& engine, std::shared_ptr<real::HostCommunicator> processes)
+Group::Group(const BackendKind& kind, packed::Engine& engine,
+             std::shared_ptr<real::HostCommunicator> processes)
     : processes_(std::move(processes)),
       library_(kind.connect(*processes_, engine)),
       team_(engine, library_ ? *library_ : *processes_) {}
 
-Backend::Backend(const BackendKind& kind, std::shared_ptr<real::HostCommunicator> world) : kind_(kind) {
+Backend::Backend(const BackendKind& kind, std::shared_ptr<real::HostCommunicator> world)
+    : kind_(kind) {
   together(world.get(), [&] { engine_ = make_engine(kind.on_gpu, world.get()); });
   if (!kind.is_real()) return;
   if (kind.on_gpu) {

@@ -9,10 +9,31 @@ namespace {
 
 const std::vector<Entry>& catalog() {
   static const std::vector<Entry> entries = {
-      {"all-reduce-mean", "the mean over ranks", Kind::kAllReduce, Family::kFixedOp, "mean", {16, 48}},
-      {"reduce-scatter-masked-sum", "the sum of the valid slots, a block to each rank", Kind::kReduceScatter, Family::kMasked, "sum", {20}},
-      {"bitmask-or-popcount", "the number of set bits in the OR over ranks", Kind::kAllReduce, Family::kFixedOp, "or-popcount", {24}, DType::kInt32},
-      {"importance-sampling", "the weighted mean and effective size of samples", Kind::kAllReduce, Family::kSampling, "", {4096, 16}},
+      {"all-reduce-mean",
+       "the mean over ranks",
+       Kind::kAllReduce,
+       Family::kFixedOp,
+       "mean",
+       {16, 48}},
+      {"reduce-scatter-masked-sum",
+       "the sum of the valid slots, a block to each rank",
+       Kind::kReduceScatter,
+       Family::kMasked,
+       "sum",
+       {20}},
+      {"bitmask-or-popcount",
+       "the number of set bits in the OR over ranks",
+       Kind::kAllReduce,
+       Family::kFixedOp,
+       "or-popcount",
+       {24},
+       DType::kInt32},
+      {"importance-sampling",
+       "the weighted mean and effective size of samples",
+       Kind::kAllReduce,
+       Family::kSampling,
+       "",
+       {4096, 16}},
       {"all-reduce", "--op over ranks, to every rank", Kind::kAllReduce},
       {"reduce", "--op over ranks, to --root", Kind::kReduce},
       {"reduce-scatter", "--op over ranks, a block to each rank", Kind::kReduceScatter},
@@ -50,7 +71,8 @@ void refuse_unused_options(const Entry& entry, const Request& request) {
 
 std::vector<ProblemName> problem_names() {
   std::vector<ProblemName> names;
-  for (const Entry& entry : catalog()) names.push_back({entry.name, entry.about, entry.family != Family::kGeneral});
+  for (const Entry& entry : catalog())
+    names.push_back({entry.name, entry.about, entry.family != Family::kGeneral});
   return names;
 }
 
@@ -59,24 +81,28 @@ std::unique_ptr<Problem> make_problem(const Request& request) {
   if (entry == catalog().end()) {
     std::string names;
     for (const Entry& known : catalog()) names += fmt::format("\n  {}", known.name);
-    throw InputError(fmt::format("unknown problem '{}'. The problems are:{}", request.problem, names));
+    throw InputError(
+        fmt::format("unknown problem '{}'. The problems are:{}", request.problem, names));
   }
   refuse_unused_options(*entry, request);
-  return (entry->family == Family::kSampling ? make_sampling_problem : make_collective_problem)(*entry, request);
+  return (entry->family == Family::kSampling ? make_sampling_problem : make_collective_problem)(
+      *entry, request);
 }
 
 Summary summarise(const Entry& entry, const Request& request, const Input& input, Index ranks,
                   const std::vector<files::TensorFile>& files) {
   if (request.ranks && *request.ranks != ranks) {
-    throw InputError(fmt::format("--ranks is {}, but the input has {} ranks", *request.ranks, ranks));
+    throw InputError(
+        fmt::format("--ranks is {}, but the input has {} ranks", *request.ranks, ranks));
   }
-  Summary summary = {.name = std::string(entry.name),
-                     .kind = entry.kind,
-                     .ranks = ranks,
-                     .group_ranks = ranks,
-                     .dtype = input.dtype,
-                     .input_bytes = element_count({input.rows, input.columns()}) * size_of(input.dtype),
-                     .generated = files.empty()};
+  Summary summary = {
+      .name = std::string(entry.name),
+      .kind = entry.kind,
+      .ranks = ranks,
+      .group_ranks = ranks,
+      .dtype = input.dtype,
+      .input_bytes = element_count({input.rows, input.columns()}) * size_of(input.dtype),
+      .generated = files.empty()};
   for (const files::TensorFile& file : files) summary.files.push_back(file.label());
   summary.terms = {{"problem", summary.name},
                    {"ranks", std::to_string(ranks)},

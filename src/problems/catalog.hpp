@@ -29,9 +29,11 @@ Summary summarise(const Entry& entry, const Request& request, const Input& input
                   const std::vector<files::TensorFile>& files);
 
 /// Whether `elements` of a process's input are loaded once, before the first launch.
-inline bool loads_up_front(Loading loading, const Backend& backend, const Source& source, Index elements) {
+inline bool loads_up_front(Loading loading, const Backend& backend, const Source& source,
+                           Index elements) {
   // A real process keeps more: it then meets bad input before any data moves.
-  return loading == Loading::kUpFront || elements <= source.tile_elements() * (backend.all() ? 32 : 1);
+  return loading == Loading::kUpFront ||
+         elements <= source.tile_elements() * (backend.all() ? 32 : 1);
 }
 
 }  // namespace vrank::problems

@@ -45,7 +45,8 @@ struct Segment {
 
 class CollectiveExecution final : public Execution {
  public:
-  CollectiveExecution(const CollectiveJob& job, const Backend& backend, real::Route route, Loading loading)
+  CollectiveExecution(const CollectiveJob& job, const Backend& backend, real::Route route,
+                      Loading loading)
       : job_(job), backend_(backend), route_(route), group_(backend.all()) {
     if (group_ && seat_.teams > 1) group_ = backend.split(static_cast<int>(seat_.team));
     together(backend_.world(), [&] {
@@ -57,7 +58,8 @@ class CollectiveExecution final : public Execution {
 
   void launch() override {
     if (all_groups_) {
-      return packed::reduce_groups(engine_, *collective_.reduction, job_.mesh, *all_groups_, out_.get());
+      return packed::reduce_groups(engine_, *collective_.reduction, job_.mesh, *all_groups_,
+                                   out_.get());
     }
     for (Index nth = 0; nth < seat_.groups; ++nth) {
       Source& source = kept_.empty() ? aimed(streamed_, nth) : kept_[nth];
@@ -121,7 +123,8 @@ class CollectiveExecution final : public Execution {
     const bool one_row = group_ && rows == 1;
     if (!one_row && !loads_up_front(loading, backend_, streamed_, rows * pattern_.columns)) return;
     const bool masked = input.read_mask || input.length_of;
-    if (!group_ && seat_.groups > 1 && collective_.reduction && !pattern_.units_are_ranks() && !masked) {
+    if (!group_ && seat_.groups > 1 && collective_.reduction && !pattern_.units_are_ranks() &&
+        !masked) {
       all_groups_ = streamed_.fetch({0, input.rows}, {0, pattern_.columns});
       return;
     }
@@ -130,13 +133,15 @@ class CollectiveExecution final : public Execution {
     if (pattern_.kind == Kind::kScatter || pattern_.kind == Kind::kBroadcast) {
       givers = {pattern_.root, pattern_.root + (givers.contains(pattern_.root) ? 1 : 0)};
     }
-    for (Index nth = 0; nth < seat_.groups; ++nth) aimed(kept_.emplace_back(engine_, input), nth).keep(givers);
+    for (Index nth = 0; nth < seat_.groups; ++nth)
+      aimed(kept_.emplace_back(engine_, input), nth).keep(givers);
   }
 
   /// Where an element of one group's result is in the whole result.
   [[nodiscard]] Index whole_index(Index group, Index index) const {
     if (!job_.result_by_rank()) return group * pattern_.elements(pattern_.units()).size() + index;
-    return job_.mesh.rank_of(group, index / pattern_.columns) * pattern_.columns + index % pattern_.columns;
+    return job_.mesh.rank_of(group, index / pattern_.columns) * pattern_.columns +
+           index % pattern_.columns;
   }
 
   void add_segments(int process, std::vector<Segment>& segments) const {
@@ -148,12 +153,14 @@ class CollectiveExecution final : public Execution {
     for (Index nth = 0; nth < seat.groups; ++nth) {
       for_each_slice(held, strided ? pattern_.columns : held.size(), [&](Range run) {
         segments.push_back({whole_index(seat.group(nth), run.begin) * size,
-                            (nth * held.size() + run.begin - held.begin) * size, run.size() * size, process});
+                            (nth * held.size() + run.begin - held.begin) * size, run.size() * size,
+                            process});
       });
     }
   }
 
-  oracle::Finding judge_group(Index nth, packed::Engine& reference, Source& for_reference, Source& for_oracle) {
+  oracle::Finding judge_group(Index nth, packed::Engine& reference, Source& for_reference,
+                              Source& for_oracle) {
     const OnHost got(engine_, out_.get() + nth * held_bytes_, held_bytes_);
     const std::string_view op = collective_.reduction ? collective_.reduction->name : "";
     // exp and log differ between processors and GPUs.
@@ -162,13 +169,21 @@ class CollectiveExecution final : public Execution {
       const packed::Buffer computed = reference.allocate(collective_.bytes(units));
       packed::run(reference, collective_, for_reference, units, computed.get());
       const OnHost defined(reference, computed.get(), collective_.bytes(units));
-      const std::byte* own = got.bytes().data() + collective_.bytes({seat_.units.begin, units.begin});
-      return oracle::judge({pattern_, op, collective_.input, collective_.output, units, seat_.members,
-                            {own, defined.bytes().data(), same_bits, accused}}, for_oracle);
+      const std::byte* own =
+          got.bytes().data() + collective_.bytes({seat_.units.begin, units.begin});
+      return oracle::judge({pattern_,
+                            op,
+                            collective_.input,
+                            collective_.output,
+                            units,
+                            seat_.members,
+                            {own, defined.bytes().data(), same_bits, accused}},
+                           for_oracle);
     };
     const Index size = size_of(collective_.output);
     const auto judge_share = [&](bool whole) {
-      return judge_units(whole ? seat_.units : Partition(seat_.units.size(), seat_.mates)[seat_.place]);
+      return judge_units(whole ? seat_.units
+                               : Partition(seat_.units.size(), seat_.mates)[seat_.place]);
     };
     const auto describe = [&](Index byte) {
       const Index index = byte / size;
@@ -176,8 +191,9 @@ class CollectiveExecution final : public Execution {
       return judge_units({unit, unit + 1}, index).first;
     };
     oracle::Finding finding = pattern_.replicated()
-            ? judge_replicas(group_ ? &group_->processes() : nullptr, {got.bytes(), judge_share, describe, size})
-            : judge_units(seat_.units);
+                                  ? judge_replicas(group_ ? &group_->processes() : nullptr,
+                                                   {got.bytes(), judge_share, describe, size})
+                                  : judge_units(seat_.units);
     if (finding.fails()) {
       finding.first.rank = job_.mesh.rank_of(seat_.group(nth), finding.first.rank);
       finding.first.index = whole_index(seat_.group(nth), finding.first.index);

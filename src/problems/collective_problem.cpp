@@ -14,7 +14,8 @@ Input generated_input(const Entry& entry, const Request& request) {
   if (request.counts) ranks = std::ssize(*request.counts);
   if (request.lengths) ranks = std::ssize(*request.lengths);
   if (request.mesh) ranks = element_count(*request.mesh);
-  Input input = {request.dtype.value_or(entry.dtype), ranks, request.shape.value_or(entry.shape), request.seed.value_or(0)};
+  Input input = {request.dtype.value_or(entry.dtype), ranks, request.shape.value_or(entry.shape),
+                 request.seed.value_or(0)};
   if (request.mask) {
     // A mask by itself says how large the input is.
     const Shape masked = files::TensorFile::open(*request.mask).info().shape;
@@ -31,18 +32,21 @@ Input generated_input(const Entry& entry, const Request& request) {
 void add_mask(const Request& request, Input& input) {
   const Index columns = input.columns();
   if (input.length_of && (request.mask || request.lengths)) {
-    throw InputError("files of differing lengths are their own mask, and take no --mask or --lengths");
+    throw InputError(
+        "files of differing lengths are their own mask, and take no --mask or --lengths");
   }
   if (request.mask) {
     input.read_mask = mask_from_file(*request.mask, input);
   } else if (request.lengths) {
     const std::vector<Index>& lengths = *request.lengths;
     if (std::ssize(lengths) != input.rows) {
-      throw InputError(fmt::format("there are {} lengths for {} ranks", lengths.size(), input.rows));
+      throw InputError(
+          fmt::format("there are {} lengths for {} ranks", lengths.size(), input.rows));
     }
     for (Index rank = 0; rank < input.rows; ++rank) {
       if (lengths[rank] < 0 || lengths[rank] > columns) {
-        throw InputError(fmt::format("the length of rank {} is {}, but a row has {} elements", rank, lengths[rank], columns));
+        throw InputError(fmt::format("the length of rank {} is {}, but a row has {} elements", rank,
+                                     lengths[rank], columns));
       }
     }
     input.length_of = [lengths](Index row) { return lengths[row]; };
@@ -57,53 +61,65 @@ void add_mask(const Request& request, Input& input) {
 }
 
 /// Files of differing lengths give a gather its counts.
-std::optional<std::vector<Index>> take_counts(const Entry& entry, const Request& request, Input& input) {
+std::optional<std::vector<Index>> take_counts(const Entry& entry, const Request& request,
+                                              Input& input) {
   if (!gathers(entry.kind) || !input.length_of) return request.counts;
-  if (request.counts || request.mesh) throw InputError("files of differing lengths take no --counts or --mesh");
+  if (request.counts || request.mesh)
+    throw InputError("files of differing lengths take no --counts or --mesh");
   std::vector<Index> counts(input.rows);
   for (Index rank = 0; rank < input.rows; ++rank) counts[rank] = input.length_of(rank);
   input.length_of = nullptr;
   return counts;
 }
 
-CollectiveJob make_job(const Entry& entry, const Request& request, const std::vector<files::TensorFile>& files) {
+CollectiveJob make_job(const Entry& entry, const Request& request,
+                       const std::vector<files::TensorFile>& files) {
   const bool masked = entry.family == Family::kMasked;
-  Input input = files.empty() ? generated_input(entry, request) : input_from_files(files, masked || gathers(entry.kind));
+  Input input = files.empty() ? generated_input(entry, request)
+                              : input_from_files(files, masked || gathers(entry.kind));
   const Mesh mesh = request.mesh ? Mesh(*request.mesh, request.axis.value_or(0)) : Mesh(input.rows);
   if (request.mesh && request.mesh->size() > 1 && !request.axis) {
     throw InputError("--mesh needs --axis, the axis along which ranks form a group");
   }
   if (mesh.ranks() != input.rows) {
-    throw InputError(fmt::format("the mesh has {} ranks, but the input has {}", mesh.ranks(), input.rows));
+    throw InputError(
+        fmt::format("the mesh has {} ranks, but the input has {}", mesh.ranks(), input.rows));
   }
   if (masked) add_mask(request, input);
   const auto counts = take_counts(entry, request, input);
-  const Pattern pattern(entry.kind, mesh.members(), input.columns(), request.root.value_or(0), counts);
+  const Pattern pattern(entry.kind, mesh.members(), input.columns(), request.root.value_or(0),
+                        counts);
   const DType dtype = input.dtype;
   if (!reduces(entry.kind)) return {std::move(input), mesh, {pattern, dtype}};
 
   if (entry.family != Family::kGeneral) {
     std::vector<std::string_view> taken;
     for (const DType other : kDTypes) {
-      if (std::ranges::count(packed::reductions_on(other), entry.op, &packed::Reduction::name) > 0) {
+      if (std::ranges::count(packed::reductions_on(other), entry.op, &packed::Reduction::name) >
+          0) {
         taken.push_back(name_of(other));
       }
     }
     if (std::ranges::count(taken, name_of(dtype)) == 0) {
-      throw InputError(fmt::format("{} cannot take {}; it takes {}", entry.name, name_of(dtype), fmt::join(taken, ", ")));
+      throw InputError(fmt::format("{} cannot take {}; it takes {}", entry.name, name_of(dtype),
+                                   fmt::join(taken, ", ")));
     }
   }
-  return {std::move(input), mesh, {pattern, packed::find_reduction(request.op.value_or(std::string(entry.op)), dtype)}};
+  return {std::move(input),
+          mesh,
+          {pattern, packed::find_reduction(request.op.value_or(std::string(entry.op)), dtype)}};
 }
 
 class CollectiveProblem final : public Problem {
  public:
-  CollectiveProblem(const Entry& entry, const Request& request, const std::vector<files::TensorFile>& files)
+  CollectiveProblem(const Entry& entry, const Request& request,
+                    const std::vector<files::TensorFile>& files)
       : job_(make_job(entry, request, files)),
         summary_(summarise(entry, request, job_.input, job_.input.rows, files)) {
     const packed::Collective& collective = job_.collective;
     const Pattern& pattern = collective.pattern;
-    if (entry.family == Family::kGeneral && collective.reduction) summary_.op = collective.reduction->name;
+    if (entry.family == Family::kGeneral && collective.reduction)
+      summary_.op = collective.reduction->name;
     summary_.group_ranks = pattern.ranks;
     summary_.size_bytes = pattern.blocks.total() * size_of(collective.input);
 
@@ -125,11 +141,13 @@ class CollectiveProblem final : public Problem {
 
   [[nodiscard]] const Summary& summary() const override { return summary_; }
 
-  [[nodiscard]] std::optional<std::string> obstacle(const Backend& backend, real::Route route) const override {
+  [[nodiscard]] std::optional<std::string> obstacle(const Backend& backend,
+                                                    real::Route route) const override {
     return backend.all()->team().obstacle(route, job_.collective, job_.mesh.groups());
   }
 
-  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route, Loading loading) const override {
+  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route,
+                                                   Loading loading) const override {
     return prepare_collective(job_, backend, route, loading);
   }
 

@@ -13,7 +13,8 @@ struct CollectiveJob {
   /// Whether the whole result is a row for each rank, in rank order. Else it is group after group.
   [[nodiscard]] bool result_by_rank() const {
     const Pattern& pattern = collective.pattern;
-    return pattern.kind == Kind::kScan || (pattern.kind == Kind::kAllToAll && pattern.blocks.is_even());
+    return pattern.kind == Kind::kScan ||
+           (pattern.kind == Kind::kAllToAll && pattern.blocks.is_even());
   }
 };
 

@@ -33,8 +33,9 @@ std::vector<TensorFile> open_files(const Request& request) {
   for (const std::string& spec : files::in_rank_order(request.files)) {
     const TensorFile& file = opened.emplace_back(TensorFile::open(spec, request.dtype));
     if (file.info().dtype != opened[0].info().dtype) {
-      throw InputError(fmt::format("{} holds {}, but {} holds {}", file.label(), name_of(file.info().dtype),
-                                   opened[0].label(), name_of(opened[0].info().dtype)));
+      throw InputError(fmt::format("{} holds {}, but {} holds {}", file.label(),
+                                   name_of(file.info().dtype), opened[0].label(),
+                                   name_of(opened[0].info().dtype)));
     }
   }
   return opened;
@@ -47,11 +48,13 @@ Input input_from_files(const std::vector<TensorFile>& files, bool ragged) {
     const Shape& shape = file.info().shape;
     if (shape == files[0].info().shape) continue;
     if (!ragged || shape.size() != 1 || input.row_shape.size() != 1) {
-      throw InputError(fmt::format("{} has the shape {}, but {} has {}", file.label(), to_string(shape),
-                                   files[0].label(), to_string(files[0].info().shape)));
+      throw InputError(fmt::format("{} has the shape {}, but {} has {}", file.label(),
+                                   to_string(shape), files[0].label(),
+                                   to_string(files[0].info().shape)));
     }
     input.row_shape[0] = std::max(input.row_shape[0], shape[0]);
-    if (!input.length_of) input.length_of = [files](Index row) { return files[row].info().shape[0]; };
+    if (!input.length_of)
+      input.length_of = [files](Index row) { return files[row].info().shape[0]; };
   }
   input.read = [files, size = size_of(input.dtype)](Range rows, Range columns, std::byte* out) {
     for (Index row = rows.begin; row < rows.end; ++row, out += columns.size() * size) {
@@ -81,8 +84,9 @@ Reader mask_from_file(const std::string& spec, const Input& input) {
       for (Index i = 0; i < std::ssize(numbers); ++i) {
         const auto number = widen(numbers[i]);
         if (number != 0 && number != 1) {
-          throw InputError(fmt::format("the mask {} holds {} at rank {}, index {}; a mask holds only 0 and 1", file.label(), number,
-                                       rows.begin + i / columns.size(), columns.begin + i % columns.size()));
+          throw InputError(fmt::format(
+              "the mask {} holds {} at rank {}, index {}; a mask holds only 0 and 1", file.label(),
+              number, rows.begin + i / columns.size(), columns.begin + i % columns.size()));
         }
         out[i] = static_cast<std::byte>(number != 0);
       }

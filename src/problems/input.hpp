@@ -67,7 +67,8 @@ class Staged final : public Source {
     Index bytes = 0;
   };
   std::byte* reserve(Space& space, Index bytes);
-  const std::byte* load(const Reader& read, Range ranks, Range columns, Index element_size, Space& space);
+  const std::byte* load(const Reader& read, Range ranks, Range columns, Index element_size,
+                        Space& space);
 
   packed::Engine& engine_;
   const Input& input_;

@@ -12,7 +12,8 @@ using oracle::Finding;
 
 std::vector<Finding> share_findings(real::HostCommunicator& processes, const Finding& own) {
   std::vector<Finding> findings;
-  for (const std::string& bytes : processes.share({reinterpret_cast<const char*>(&own), sizeof(own)})) {
+  for (const std::string& bytes :
+       processes.share({reinterpret_cast<const char*>(&own), sizeof(own)})) {
     std::memcpy(&findings.emplace_back(), bytes.data(), sizeof(Finding));
   }
   return findings;

@@ -29,7 +29,8 @@ RunReport run(const Problem& problem, const Backend& backend, real::Route route,
       OutputReport& output = report.outputs[current];
       const auto part = bytes.first(std::min(std::ssize(bytes), output.info.bytes() - filled));
       digests[current].add(part);
-      const Index shown = std::clamp(kHeadElements * size_of(output.info.dtype) - filled, Index{0}, std::ssize(part));
+      const Index shown = std::clamp(kHeadElements * size_of(output.info.dtype) - filled, Index{0},
+                                     std::ssize(part));
       output.head.insert(output.head.end(), part.begin(), part.begin() + shown);
       bytes = bytes.subspan(part.size());
       filled += std::ssize(part);

@@ -38,7 +38,8 @@ struct Sampler {
 
 class SamplingExecution final : public Execution {
  public:
-  SamplingExecution(const SamplingJob& job, const Backend& backend, real::Route route, Loading loading)
+  SamplingExecution(const SamplingJob& job, const Backend& backend, real::Route route,
+                    Loading loading)
       : job_(job),
         group_(backend.all().get()),
         world_(backend.world()),
@@ -78,8 +79,10 @@ class SamplingExecution final : public Execution {
       const std::vector<std::byte> defined = all.results();
       const auto host = packed::make_cpu_engine();
       Staged samples(*host, job_.samples);
-      oracle::Finding finding = oracle::judge_sampling(dtype, job_.samples.rows, job_.model.at(job_.model.bytes().data()), samples,
-                                 {got.data(), defined.data(), false, accused}, {&got[ess_at], &defined[ess_at], false, accused});
+      oracle::Finding finding =
+          oracle::judge_sampling(dtype, job_.samples.rows, job_.model.at(job_.model.bytes().data()),
+                                 samples, {got.data(), defined.data(), false, accused},
+                                 {&got[ess_at], &defined[ess_at], false, accused});
       finding.first.rank = ranks_.begin;
       return finding;
     };
@@ -87,8 +90,11 @@ class SamplingExecution final : public Execution {
     const auto judge_share = [&](bool whole) {
       return whole || ranks_.begin == 0 ? judge_all(-1) : oracle::Finding{};
     };
-    const auto describe = [&](Index byte) { return judge_all(std::min(byte / size_of(dtype), dimensions)).first; };
-    return merge_findings(world_, judge_replicas(world_, {got, judge_share, describe, size_of(dtype)}));
+    const auto describe = [&](Index byte) {
+      return judge_all(std::min(byte / size_of(dtype), dimensions)).first;
+    };
+    return merge_findings(world_,
+                          judge_replicas(world_, {got, judge_share, describe, size_of(dtype)}));
   }
 
  private:

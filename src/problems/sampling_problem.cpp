@@ -31,21 +31,25 @@ Reader draw_from_proposal(DType dtype, const HostModel& model, std::uint64_t see
         const Gaussian<Wide<T>> q(model.at(model.bytes().data()), 0);
         auto* x = reinterpret_cast<T*>(out);
         for (Index row = 0; row < rows.size(); ++row) {
-          for (Index d = columns.begin; d < columns.end; ++d, ++x) *x = narrow<T>(q.mu[d] + q.std[d] * widen(*x));
+          for (Index d = columns.begin; d < columns.end; ++d, ++x)
+            *x = narrow<T>(q.mu[d] + q.std[d] * widen(*x));
         }
       }
     });
   };
 }
 
-SamplingJob make_job(const Entry& entry, const Request& request, const std::vector<files::TensorFile>& files) {
+SamplingJob make_job(const Entry& entry, const Request& request,
+                     const std::vector<files::TensorFile>& files) {
   const DType dtype = files.empty() ? request.dtype.value_or(entry.dtype) : files[0].info().dtype;
-  if (!is_float(dtype)) throw InputError(fmt::format("{} takes float samples, not {}", entry.name, name_of(dtype)));
+  if (!is_float(dtype))
+    throw InputError(fmt::format("{} takes float samples, not {}", entry.name, name_of(dtype)));
   if (!files.empty() && !request.model) throw InputError("samples from a file need --model");
   std::optional<HostModel> model;
   if (request.model) model = HostModel::load(*request.model, wide_dtype(dtype));
 
-  Shape shape = request.shape.value_or(Shape{entry.shape[0], model ? model->dimensions() : entry.shape[1]});
+  Shape shape =
+      request.shape.value_or(Shape{entry.shape[0], model ? model->dimensions() : entry.shape[1]});
   const auto check_shape = [&](std::string_view what, const Shape& given) {
     if (given.size() != 2 || given[1] < 1 || (model && given[1] != model->dimensions())) {
       throw InputError(fmt::format("{} is {}, but samples are (N, {})", what, to_string(given),
@@ -63,19 +67,24 @@ SamplingJob make_job(const Entry& entry, const Request& request, const std::vect
   if (samples < 1) throw InputError(fmt::format("{} needs at least one sample", entry.name));
 
   const std::uint64_t seed = request.seed.value_or(0);
-  if (!model) model = HostModel::generate(request.components.value_or(kDefaultComponents), shape[1], seed, wide_dtype(dtype));
-  const Index ranks = Mesh(request.ranks.value_or(request.processes.value_or(kDefaultRanks))).ranks();
+  if (!model)
+    model = HostModel::generate(request.components.value_or(kDefaultComponents), shape[1], seed,
+                                wide_dtype(dtype));
+  const Index ranks =
+      Mesh(request.ranks.value_or(request.processes.value_or(kDefaultRanks))).ranks();
   return {{.dtype = dtype,
            .rows = samples,
            .row_shape = {shape[1]},
-           .read = files.empty() ? draw_from_proposal(dtype, *model, seed) : shard_reader(files, stored)},
+           .read = files.empty() ? draw_from_proposal(dtype, *model, seed)
+                                 : shard_reader(files, stored)},
           files.size() > 1 ? stored : Partition(samples, ranks),
           *model};
 }
 
 class SamplingProblem final : public Problem {
  public:
-  SamplingProblem(const Entry& entry, const Request& request, const std::vector<files::TensorFile>& files)
+  SamplingProblem(const Entry& entry, const Request& request,
+                  const std::vector<files::TensorFile>& files)
       : job_(make_job(entry, request, files)),
         summary_(summarise(entry, request, job_.samples, job_.shards.parts(), files)) {
     summary_.size_bytes = job_.shards[0].size() * job_.model.dimensions() * size_of(summary_.dtype);
@@ -88,12 +97,15 @@ class SamplingProblem final : public Problem {
 
   [[nodiscard]] const Summary& summary() const override { return summary_; }
 
-  [[nodiscard]] std::optional<std::string> obstacle(const Backend& backend, real::Route route) const override {
-    if (route == real::Route::kOrdered || backend.processes() == summary_.ranks) return std::nullopt;
+  [[nodiscard]] std::optional<std::string> obstacle(const Backend& backend,
+                                                    real::Route route) const override {
+    if (route == real::Route::kOrdered || backend.processes() == summary_.ranks)
+      return std::nullopt;
     return std::string(real::kNeedsProcessARank);
   }
 
-  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route, Loading loading) const override {
+  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route,
+                                                   Loading loading) const override {
     return prepare_sampling(job_, backend, route, loading);
   }
 

@@ -6,7 +6,7 @@
 namespace vrank::problems {
 
 struct SamplingJob {
-  Input samples;  ///< a row each
+  Input samples;     ///< a row each
   Partition shards;  ///< one a rank
   HostModel model;
 };

@@ -28,7 +28,8 @@ Rows Staged::fetch(Range ranks, Range columns) {
     rows.data = load(input_.read, ranks, columns, size, values_);
   }
   if (input_.read_mask) {
-    rows.mask.valid = reinterpret_cast<const std::uint8_t*>(load(input_.read_mask, ranks, columns, 1, mask_));
+    rows.mask.valid =
+        reinterpret_cast<const std::uint8_t*>(load(input_.read_mask, ranks, columns, 1, mask_));
     rows.mask.pitch = columns.size();
   } else if (input_.length_of) {
     const Reader read_lengths = [&](Range some, Range /*columns*/, std::byte* out) {
@@ -37,7 +38,8 @@ Rows Staged::fetch(Range ranks, Range columns) {
         std::memcpy(out, &length, sizeof(length));
       }
     };
-    rows.mask.lengths = reinterpret_cast<const Index*>(load(read_lengths, ranks, {0, 1}, sizeof(Index), mask_));
+    rows.mask.lengths =
+        reinterpret_cast<const Index*>(load(read_lengths, ranks, {0, 1}, sizeof(Index), mask_));
     rows.mask.first_column = columns.begin;
   }
   return rows;
@@ -51,7 +53,8 @@ std::byte* Staged::reserve(Space& space, Index bytes) {
   return space.buffer.get();
 }
 
-const std::byte* Staged::load(const Reader& read, Range ranks, Range columns, Index element_size, Space& space) {
+const std::byte* Staged::load(const Reader& read, Range ranks, Range columns, Index element_size,
+                              Space& space) {
   const Index pitch = columns.size() * element_size;
   std::byte* const loaded = reserve(space, ranks.size() * pitch);
   if (pitch == 0) return loaded;

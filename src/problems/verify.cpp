@@ -7,7 +7,8 @@ std::vector<Case> verify(std::span<const std::unique_ptr<Problem>> problems, con
   std::vector<Case> cases;
   for (const auto& problem : problems) {
     for (const real::Route route : routes) {
-      cases.push_back({problem.get(), backend.kind().name, route, problem->obstacle(backend, route)});
+      cases.push_back(
+          {problem.get(), backend.kind().name, route, problem->obstacle(backend, route)});
       Case& result = cases.back();
       if (result.obstacle) continue;
       const auto execution = problem->prepare(backend, route, Loading::kAsNeeded);

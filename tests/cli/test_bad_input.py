@@ -45,7 +45,10 @@ def refused(tmp_path):
         ("importance-sampling --shape 0x4", "at least one sample"),
         ("importance-sampling --dtype int32", "takes float samples"),
         ("all-reduce --backend mpi --ranks 2 --processes 3", "3 processes are too many"),
-        ("all-reduce --backend mpi --ranks 4 --processes 2 --route library", "one process for each"),
+        (
+            "all-reduce --backend mpi --ranks 4 --processes 2 --route library",
+            "one process for each",
+        ),
         ("all-reduce --backend mpi --ranks 5000", "--processes"),
     ],
 )
@@ -83,7 +86,13 @@ def test_bad_files(backend, refused, save):
     ],
 )
 def test_bad_models(name, value, message, refused, save):
-    model = {"mix_weights": [1.0], "mix_mus": [[0.0, 0]], "mix_stds": [[1.0, 1]], "q_mu": [0.0, 0], "q_std": [1.0, 1]} | {name: value}
+    model = {
+        "mix_weights": [1.0],
+        "mix_mus": [[0.0, 0]],
+        "mix_stds": [[1.0, 1]],
+        "q_mu": [0.0, 0],
+        "q_std": [1.0, 1],
+    } | {name: value}
     path = save({key: np.array(array) for key, array in model.items() if array is not None})
     refused(message, "importance-sampling --model", path)
 

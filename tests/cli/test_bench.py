@@ -5,7 +5,11 @@ from program import vrank, vrank_json, with_fault
 
 def test_rows_follow_the_conventions_of_nccl_tests():
     rows = vrank_json("bench all-reduce --backend cpu,mpi --ranks 2 --shape 1000")["rows"]
-    assert [(row["backend"], row["route"]) for row in rows] == [("cpu", None), ("mpi", "library"), ("mpi", "ordered")]
+    assert [(row["backend"], row["route"]) for row in rows] == [
+        ("cpu", None),
+        ("mpi", "library"),
+        ("mpi", "ordered"),
+    ]
     for row in rows:
         assert (row["bytes"], row["wrong"], row["shared_gpu"]) == (4000, 0, False)
         assert 0 < row["time_us"] <= row["p99_us"]

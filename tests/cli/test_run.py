@@ -58,7 +58,9 @@ def test_popcount_on_the_library_route_too(backend, rng, save, result_of):
     x = rng.integers(-128, 128, size=(3, 50), dtype=np.int8) & np.int8(-86)
     route = "--route library" if backend in ("mpi", "nccl") else ""
     got = result_of("bitmask-or-popcount", save(x), "--backend", backend, route)
-    assert_same_bits(got, np.bitwise_count(np.bitwise_or.reduce(x).view(np.uint8)).astype(np.float32))
+    assert_same_bits(
+        got, np.bitwise_count(np.bitwise_or.reduce(x).view(np.uint8)).astype(np.float32)
+    )
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -151,7 +153,11 @@ def test_eight_nccl_ranks_on_whatever_gpus_there_are(save, result_of):
 @pytest.mark.parametrize("backend", ["cpu", "mpi"])
 def test_a_launcher_gets_one_document(backend):
     report = vrank_json("run all-reduce-mean --ranks 3 --backend", backend, mpirun=3)
-    assert (report["problem"], report["backend"], report["ranks"]) == ("all-reduce-mean", backend, 3)
+    assert (report["problem"], report["backend"], report["ranks"]) == (
+        "all-reduce-mean",
+        backend,
+        3,
+    )
     assert report["outputs"]["result"]["shape"] == [16, 48]
 
 

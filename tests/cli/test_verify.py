@@ -7,7 +7,12 @@ import pytest
 
 from program import BUILD, NCCL, VRANK, execute, vrank, vrank_json, with_fault
 
-NAMED = ["all-reduce-mean", "reduce-scatter-masked-sum", "bitmask-or-popcount", "importance-sampling"]
+NAMED = [
+    "all-reduce-mean",
+    "reduce-scatter-masked-sum",
+    "bitmask-or-popcount",
+    "importance-sampling",
+]
 
 
 def assert_all_agree(report, backend, ranks):
@@ -35,7 +40,9 @@ def test_named_problems_under_mpirun(ranks):
 def test_named_problems_on_nccl(ranks):
     cases = assert_all_agree(vrank_json(f"verify --backend nccl --ranks {ranks}"), "nccl", ranks)
     assert cases[NAMED[0], "library"]["virtual_backend"] == "cuda"
-    assert cases[NAMED[1], "library"]["calls"] == ["ncclReduce" if 20 % ranks else "ncclReduceScatter"]
+    assert cases[NAMED[1], "library"]["calls"] == [
+        "ncclReduce" if 20 % ranks else "ncclReduceScatter"
+    ]
 
 
 def test_bare_verify_starts_mpirun_and_prints_a_table():
@@ -96,7 +103,9 @@ def test_the_last_bit_on_one_rank_is_wrong(rank):
 
 
 def test_a_corrupted_block_is_found_on_its_rank():
-    case = failed_case("reduce-scatter-masked-sum", with_fault("MPI_Reduce_scatter", 32 + 30, rank=2))
+    case = failed_case(
+        "reduce-scatter-masked-sum", with_fault("MPI_Reduce_scatter", 32 + 30, rank=2)
+    )
     assert (case["first"]["rank"], case["first"]["index"]) == (2, 11)
 
 
@@ -113,11 +122,15 @@ def test_the_table_names_the_first_bad_element():
 
 
 def test_a_rank_that_dies_fails_the_job():
-    result = vrank("verify all-reduce --backend mpi", env=with_fault("MPI_Allreduce", rank=1), status=3)
+    result = vrank(
+        "verify all-reduce --backend mpi", env=with_fault("MPI_Allreduce", rank=1), status=3
+    )
     assert not result.stdout
 
 
-@pytest.mark.parametrize(("op", "values"), [("sum", np.uint8([200, 100])), ("max", np.float32([1, np.nan]))])
+@pytest.mark.parametrize(
+    ("op", "values"), [("sum", np.uint8([200, 100])), ("max", np.float32([1, np.nan]))]
+)
 def test_a_library_fault_is_reported_exactly_when_the_library_has_it(op, values, save):
     departs = any(map(int, execute(BUILD / "vrank_bare_allreduce", op, mpirun=2).stdout.split()))
     x = save(np.repeat(values[:, None], 1027, axis=1))

@@ -17,9 +17,12 @@ TYPED_TEST_SUITE(Halves, HalfTypes);
 TYPED_TEST(Halves, EveryValueWidensAsTheOracleReadsIt) {
   for (int bits = 0; bits < 1 << 16; ++bits) {
     const auto value = static_cast<TypeParam>(bits);
-    const oracle::Number read = oracle::element_at(dtype_of<TypeParam>(), reinterpret_cast<const std::byte*>(&value), 0).got;
+    const oracle::Number read =
+        oracle::element_at(dtype_of<TypeParam>(), reinterpret_cast<const std::byte*>(&value), 0)
+            .got;
     ASSERT_TRUE(std::isnan(read) ? std::isnan(widen(value)) : widen(value) == read) << bits;
-    ASSERT_EQ(narrow<TypeParam>(widen(value)), std::isnan(read) ? canonical_nan<TypeParam>() : value);
+    ASSERT_EQ(narrow<TypeParam>(widen(value)),
+              std::isnan(read) ? canonical_nan<TypeParam>() : value);
   }
 }
 
@@ -28,7 +31,9 @@ TYPED_TEST(Halves, EveryMidpointRoundsToEven) {
   const auto value_of = [](int bits) { return widen(static_cast<TypeParam>(bits)); };
   for (int low = 0; low < Layout<TypeParam>::kInfinity; ++low) {
     const bool last = low + 1 == Layout<TypeParam>::kInfinity;
-    const float middle = value_of(low) + (last ? value_of(low) - value_of(low - 1) : value_of(low + 1) - value_of(low)) / 2;
+    const float middle =
+        value_of(low) +
+        (last ? value_of(low) - value_of(low - 1) : value_of(low + 1) - value_of(low)) / 2;
     ASSERT_EQ(bits_of(std::nextafter(middle, 0.F)), low);
     ASSERT_EQ(bits_of(middle), low + low % 2);
     ASSERT_EQ(bits_of(-std::nextafter(middle, infinity<float>())), 0x8000 + low + 1);
@@ -40,7 +45,8 @@ void expect_accurate_exp(T lowest) {
   for (int i = 0; i <= 100000; ++i) {
     const T x = lowest * static_cast<T>(i) / 100000;
     const long double exact = std::exp(static_cast<long double>(x));
-    ASSERT_LE(std::abs(exp_nonpositive(x) - exact), 2 * std::numeric_limits<T>::epsilon() * exact) << x;
+    ASSERT_LE(std::abs(exp_nonpositive(x) - exact), 2 * std::numeric_limits<T>::epsilon() * exact)
+        << x;
   }
   EXPECT_EQ(exp_nonpositive(T{0}), 1);
   EXPECT_EQ(exp_nonpositive(-infinity<T>()), 0);

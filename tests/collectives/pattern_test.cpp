@@ -27,7 +27,8 @@ TEST(Pattern, EmptyPartsHoldNothing) {
 
 TEST(Pattern, CountsAreNotLimitedTo32Bits) {
   const Index columns = (Index{1} << 33) + 1;
-  EXPECT_EQ(Pattern(Kind::kAllToAll, 2, columns).elements({1, 2}), (Range{columns + 1, 2 * columns}));
+  EXPECT_EQ(Pattern(Kind::kAllToAll, 2, columns).elements({1, 2}),
+            (Range{columns + 1, 2 * columns}));
 }
 
 TEST(Pattern, RefusesWhatDoesNotFit) {

@@ -7,7 +7,8 @@ namespace {
 
 TEST(Bench, BusBandwidthFollowsNcclTests) {
   EXPECT_EQ(100 * bus_factor(Kind::kAllReduce, 8), 175);
-  for (const Kind kind : {Kind::kAllGather, Kind::kReduceScatter, Kind::kAllToAll, Kind::kGather, Kind::kScatter}) {
+  for (const Kind kind :
+       {Kind::kAllGather, Kind::kReduceScatter, Kind::kAllToAll, Kind::kGather, Kind::kScatter}) {
     EXPECT_EQ(bus_factor(kind, 8), 0.875);
   }
   EXPECT_EQ(bus_factor(Kind::kBroadcast, 8), 1);

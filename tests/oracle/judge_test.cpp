@@ -10,15 +10,25 @@ namespace {
 using oracle::Verdict;
 
 template <class T>
-oracle::Finding judge(std::string_view op, const std::vector<T>& values, T defined, T got, bool same_bits = false) {
+oracle::Finding judge(std::string_view op, const std::vector<T>& values, T defined, T got,
+                      bool same_bits = false) {
   const Index ranks = std::ssize(values);
   Resident input(Rows::dense(values.data(), ranks, 1, sizeof(T)));
-  return oracle::judge({{Kind::kAllReduce, ranks, 1}, op, dtype_of<T>(), dtype_of<T>(), {0, 1}, {0, ranks},
-                        {reinterpret_cast<std::byte*>(&got), reinterpret_cast<std::byte*>(&defined), same_bits}}, input);
+  return oracle::judge(
+      {{Kind::kAllReduce, ranks, 1},
+       op,
+       dtype_of<T>(),
+       dtype_of<T>(),
+       {0, 1},
+       {0, ranks},
+       {reinterpret_cast<std::byte*>(&got), reinterpret_cast<std::byte*>(&defined), same_bits}},
+      input);
 }
 
 TEST(Oracle, TellsRoundingFromAWrongSum) {
-  const auto verdict = [](float got) { return judge<float>("sum", {0x1p24F, 1, 1}, 0x1p24F, got).verdict; };
+  const auto verdict = [](float got) {
+    return judge<float>("sum", {0x1p24F, 1, 1}, 0x1p24F, got).verdict;
+  };
   EXPECT_EQ(verdict(16777216), Verdict::kIdentical);
   EXPECT_EQ(verdict(16777218), Verdict::kRounding);
   EXPECT_EQ(verdict(16777232), Verdict::kWrong);
@@ -27,7 +37,8 @@ TEST(Oracle, TellsRoundingFromAWrongSum) {
 }
 
 TEST(Oracle, AllowsForCancellation) {
-  for (const float got : {0.F, 1.F, 2.F}) EXPECT_FALSE(judge<float>("sum", {1e8, 1, -1e8, 1}, 0, got).fails());
+  for (const float got : {0.F, 1.F, 2.F})
+    EXPECT_FALSE(judge<float>("sum", {1e8, 1, -1e8, 1}, 0, got).fails());
 }
 
 TEST(Oracle, HoldsTheOrderedRouteToTheDefinedBits) {
@@ -42,15 +53,18 @@ TEST(Oracle, CatchesTwoPathsThatAreWrongTogether) {
   EXPECT_EQ(finding.first.exact, 3);
   // What a sum in bfloat16 may give, the defined answer may not.
   const std::vector<BFloat16> ones(512, narrow<BFloat16>(1));
-  EXPECT_EQ(judge("sum", ones, narrow<BFloat16>(512), narrow<BFloat16>(256)).verdict, Verdict::kRounding);
-  EXPECT_EQ(judge("sum", ones, narrow<BFloat16>(256), narrow<BFloat16>(256)).verdict, Verdict::kWrong);
+  EXPECT_EQ(judge("sum", ones, narrow<BFloat16>(512), narrow<BFloat16>(256)).verdict,
+            Verdict::kRounding);
+  EXPECT_EQ(judge("sum", ones, narrow<BFloat16>(256), narrow<BFloat16>(256)).verdict,
+            Verdict::kWrong);
 }
 
 TEST(Oracle, NamesAnOverflow) {
   const Float16 large = narrow<Float16>(40000);
   EXPECT_EQ(judge("mean", {large, large}, large, infinity<Float16>()).verdict, Verdict::kOverflow);
   EXPECT_EQ(judge("mean", {large, large}, large, Float16{0xfc00}).verdict, Verdict::kWrong);
-  EXPECT_EQ(judge("mean", {large, large}, infinity<Float16>(), infinity<Float16>()).verdict, Verdict::kWrong);
+  EXPECT_EQ(judge("mean", {large, large}, infinity<Float16>(), infinity<Float16>()).verdict,
+            Verdict::kWrong);
   EXPECT_EQ(judge<std::int8_t>("mean", {100, 100}, 100, -28).verdict, Verdict::kOverflow);
   EXPECT_EQ(judge<std::int8_t>("mean", {100, 100}, 100, -27).verdict, Verdict::kWrong);
 }
@@ -80,7 +94,8 @@ TEST(Oracle, NeverCallsAnyOrderWrong) {
   for (int i = 0; i < 1200; ++i) {
     const std::string_view op = std::array{"sum", "mean", "prod"}.at(i % 3);
     const Index ranks = random.size(40);
-    const Trial trial({{Kind::kAllReduce, ranks, 14}, packed::find_reduction(op, kDTypes.at(i % 4))}, random);
+    const Trial trial(
+        {{Kind::kAllReduce, ranks, 14}, packed::find_reduction(op, kDTypes.at(i % 4))}, random);
     visit(trial.collective.input, [&]<class T>(std::type_identity<T>) {
       if constexpr (Float<T>) {
         const auto count = static_cast<Wide<T>>(ranks);
@@ -96,7 +111,8 @@ TEST(Oracle, NeverCallsAnyOrderWrong) {
           got.push_back(op == "mean" && !before ? narrow<T>(widen(folded) / count) : folded);
         }
         const oracle::Finding finding = trial.judge({0, 14}, bytes_of(got), trial.run(*engine));
-        ASSERT_NE(finding.verdict, Verdict::kWrong) << trial.name() << ": got " << finding.first.got << ", exact " << finding.first.exact;
+        ASSERT_NE(finding.verdict, Verdict::kWrong)
+            << trial.name() << ": got " << finding.first.got << ", exact " << finding.first.exact;
       }
     });
   }

@@ -26,9 +26,11 @@ void count_departures(T first, T second, MPI_Datatype type, MPI_Op op, IsRight i
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   if (std::string(argv[1]) == "sum") {
-    count_departures<std::uint8_t>(200, 100, MPI_UINT8_T, MPI_SUM, [](std::uint8_t sum) { return sum == 44; });
+    count_departures<std::uint8_t>(200, 100, MPI_UINT8_T, MPI_SUM,
+                                   [](std::uint8_t sum) { return sum == 44; });
   } else {
-    count_departures<float>(1, std::nanf(""), MPI_FLOAT, MPI_MAX, [](float most) { return std::isnan(most); });
+    count_departures<float>(1, std::nanf(""), MPI_FLOAT, MPI_MAX,
+                            [](float most) { return std::isnan(most); });
   }
   MPI_Finalize();
 }

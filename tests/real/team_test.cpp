@@ -17,7 +17,9 @@ struct Setting {
   int max_count;  ///< small, to take the paths for counts past 2^31
   int trials;
 
-  friend std::ostream& operator<<(std::ostream& out, const Setting& setting) { return out << setting.name; }
+  friend std::ostream& operator<<(std::ostream& out, const Setting& setting) {
+    return out << setting.name;
+  }
 };
 
 /// Starting NCCL is slow, so the tests of one setting share a backend.
@@ -31,12 +33,15 @@ class Teams : public ::testing::TestWithParam<Setting> {
  protected:
   void SetUp() override {
     const problems::BackendKind& kind = problems::find_backend(GetParam().backend);
-    if (const auto reason = kind.on_gpu ? kind.absence() : std::nullopt) return skip_without_gpu(*reason);
+    if (const auto reason = kind.on_gpu ? kind.absence() : std::nullopt)
+      return skip_without_gpu(*reason);
     if (backend_ && opened_ == GetParam().name) return;
     TearDownTestSuite();
     opened_ = GetParam().name;
-    backend_ = std::make_unique<problems::Backend>(kind, real::wrap_mpi(MPI_COMM_WORLD, GetParam().max_count));
-    team_ = std::make_unique<real::Team>(backend_->engine(), backend_->all()->team().library(), GetParam().shares_memory);
+    backend_ = std::make_unique<problems::Backend>(
+        kind, real::wrap_mpi(MPI_COMM_WORLD, GetParam().max_count));
+    team_ = std::make_unique<real::Team>(backend_->engine(), backend_->all()->team().library(),
+                                         GetParam().shares_memory);
   }
 
   static int processes() { return backend_->processes(); }
@@ -80,7 +85,9 @@ constexpr int kAnyCount = std::numeric_limits<int>::max();
 TEST_P(Teams, TheOrderedRouteGivesTheVirtualBits) {
   Random random(1);
   for (int i = 0; i < GetParam().trials; ++i) {
-    const Index ranks = i % 2 == 0 ? processes() : processes() * random.size(64) + random.below(2) * random.below(9);
+    const Index ranks = i % 2 == 0
+                            ? processes()
+                            : processes() * random.size(64) + random.below(2) * random.below(9);
     const Index columns = random.one_in(30) ? 0 : random.size(60000 / ranks);
     const Index tile = random.one_in(2) ? 0 : 256 * random.size(64);
     expect_ordered_bits(random_trial(random, ranks, columns), tile);
@@ -112,12 +119,15 @@ TEST_P(Teams, TheLibraryRouteIsWithinTheBound) {
   Random random(3);
   int compared = 0;
   for (int i = 0; i < GetParam().trials; ++i) {
-    const Trial trial = random_trial(random, processes(), random.one_in(30) ? 0 : random.size(3000));
+    const Trial trial =
+        random_trial(random, processes(), random.one_in(30) ? 0 : random.size(3000));
     SCOPED_TRACE(trial.name());
-    if (team_->obstacle(Route::kLibrary, trial.collective) || is_known_trap(trial.collective)) continue;
+    if (team_->obstacle(Route::kLibrary, trial.collective) || is_known_trap(trial.collective))
+      continue;
     const auto [got, defined] = run_both(trial, Route::kLibrary, 1 << 20);
     const oracle::Finding finding = trial.judge(held(trial), got, defined);
-    EXPECT_NE(finding.verdict, oracle::Verdict::kWrong) << "got " << finding.first.got << ", exact " << finding.first.exact;
+    EXPECT_NE(finding.verdict, oracle::Verdict::kWrong)
+        << "got " << finding.first.got << ", exact " << finding.first.exact;
     ++compared;
   }
   EXPECT_GT(compared, GetParam().trials / 2);
@@ -129,10 +139,12 @@ TEST_P(Teams, ImportanceSamplingMergesUnevenAndEmptyShards) {
     const SamplingTrial trial(random, kDTypes.at(random.below(4)), samples, random.size(40), 3);
     const Range own = Partition(samples, processes())[backend_->process()];
     for (const Route route : {Route::kLibrary, Route::kOrdered}) {
-      const auto results = trial.capture(backend_->engine(), [&](const packed::Sampling& sampling, const Rows& rows, std::byte* mean, std::byte* ess) {
-        Tiled source(rows, 1 << 20, own);
-        team_->run(route, sampling, source, own, mean, ess);
-      });
+      const auto results = trial.capture(
+          backend_->engine(),
+          [&](const packed::Sampling& sampling, const Rows& rows, std::byte* mean, std::byte* ess) {
+            Tiled source(rows, 1 << 20, own);
+            team_->run(route, sampling, source, own, mean, ess);
+          });
       EXPECT_FALSE(trial.judge(results).fails()) << samples << " samples, " << name_of(route);
     }
   }

@@ -15,7 +15,8 @@ namespace vrank::testing {
 /// With VRANK_REQUIRE_GPU=1, a missing GPU is a failure and not a skip.
 inline void skip_without_gpu(const std::string& reason) {
   const char* required = std::getenv("VRANK_REQUIRE_GPU");
-  if (required != nullptr && std::string(required) == "1") FAIL() << "a GPU is required: " << reason;
+  if (required != nullptr && std::string(required) == "1")
+    FAIL() << "a GPU is required: " << reason;
   GTEST_SKIP() << reason;
 }
 
@@ -24,7 +25,9 @@ struct EngineChoice {
   bool gpu;
   packed::CpuOptions cpu;
 
-  friend std::ostream& operator<<(std::ostream& out, const EngineChoice& choice) { return out << choice.name; }
+  friend std::ostream& operator<<(std::ostream& out, const EngineChoice& choice) {
+    return out << choice.name;
+  }
 };
 
 inline auto all_engines() {
@@ -39,7 +42,8 @@ class OnEngine : public ::testing::TestWithParam<EngineChoice> {
  protected:
   void SetUp() override {
     try {
-      engine_ = GetParam().gpu ? packed::make_cuda_engine() : packed::make_cpu_engine(GetParam().cpu);
+      engine_ =
+          GetParam().gpu ? packed::make_cuda_engine() : packed::make_cpu_engine(GetParam().cpu);
     } catch (const BackendError& error) {
       if (GetParam().gpu) return skip_without_gpu(error.what());
       GTEST_SKIP() << error.what();
@@ -52,7 +56,8 @@ class OnEngine : public ::testing::TestWithParam<EngineChoice> {
   std::unique_ptr<packed::Engine> engine_;
 };
 
-#define VRANK_ON_ALL_ENGINES(Suite) \
-  INSTANTIATE_TEST_SUITE_P(On, Suite, ::vrank::testing::all_engines(), ::testing::PrintToStringParamName())
+#define VRANK_ON_ALL_ENGINES(Suite)                                    \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, ::vrank::testing::all_engines(), \
+                           ::testing::PrintToStringParamName())
 
 }  // namespace vrank::testing

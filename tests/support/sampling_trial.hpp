@@ -12,7 +12,8 @@ struct SamplingTrial {
   SamplingTrial(Random& random, DType type, Index count, Index dimensions, Index components)
       : dtype(type), shape{components, dimensions}, samples(count), offset(random.below(2)) {
     const auto near = [&](double centre, double spread) {
-      return centre + spread * static_cast<double>(static_cast<std::int64_t>(random.bits())) * 0x1p-63;
+      return centre +
+             spread * static_cast<double>(static_cast<std::int64_t>(random.bits())) * 0x1p-63;
     };
     // Close enough to q, in any dimension, that many samples count.
     const double spread = 1 / std::sqrt(static_cast<double>(dimensions));
@@ -20,7 +21,8 @@ struct SamplingTrial {
       if constexpr (Float<T>) {
         std::vector<Wide<T>> arrays;
         const auto append = [&](Index size, double centre, double width) {
-          for (Index i = 0; i < size; ++i) arrays.push_back(static_cast<Wide<T>>(near(centre, width)));
+          for (Index i = 0; i < size; ++i)
+            arrays.push_back(static_cast<Wide<T>>(near(centre, width)));
         };
         append(components, 1, 0.5);
         if (components > 1 && random.one_in(3)) arrays[0] = 0;
@@ -37,14 +39,16 @@ struct SamplingTrial {
   }
 
   [[nodiscard]] packed::Sampling sampling(const std::byte* arrays) const {
-    return {dtype, samples, Model::end_to_end(shape.components, shape.dimensions, wide_dtype(dtype), arrays)};
+    return {dtype, samples,
+            Model::end_to_end(shape.components, shape.dimensions, wide_dtype(dtype), arrays)};
   }
   [[nodiscard]] Rows rows(const std::byte* values) const {
     return Rows::dense(values + offset * size_of(dtype), samples, shape.dimensions, size_of(dtype));
   }
 
   using Results = std::pair<Bytes, Bytes>;
-  using Work = std::function<void(const packed::Sampling&, const Rows&, std::byte* mean, std::byte* ess)>;
+  using Work =
+      std::function<void(const packed::Sampling&, const Rows&, std::byte* mean, std::byte* ess)>;
 
   [[nodiscard]] Results capture(packed::Engine& engine, const Work& work) const {
     const OnEngineMemory values(engine, data);
@@ -56,7 +60,8 @@ struct SamplingTrial {
   }
 
   [[nodiscard]] Results run(packed::Engine& engine, Index tile = Index{1} << 40) const {
-    return capture(engine, [&](const packed::Sampling& what, const Rows& all, std::byte* mean, std::byte* ess) {
+    return capture(engine, [&](const packed::Sampling& what, const Rows& all, std::byte* mean,
+                               std::byte* ess) {
       Tiled source(all, tile, {0, samples});
       packed::run(engine, what, source, mean, ess);
     });
@@ -65,7 +70,8 @@ struct SamplingTrial {
   [[nodiscard]] oracle::Finding judge(const Results& results) const {
     Resident source(rows(data.data()));
     const auto& [mean, ess] = results;
-    return oracle::judge_sampling(dtype, samples, sampling(model.data()).model, source, {mean.data(), mean.data()}, {ess.data(), ess.data()});
+    return oracle::judge_sampling(dtype, samples, sampling(model.data()).model, source,
+                                  {mean.data(), mean.data()}, {ess.data(), ess.data()});
   }
 
   DType dtype;

@@ -64,7 +64,8 @@ class OnEngineMemory {
 /// Serves small tiles, as a streamed input does, and fails the test if asked for other ranks.
 class Tiled final : public Source {
  public:
-  Tiled(const Rows& rows, Index tile, Range allowed) : rows_(rows), tile_(tile), allowed_(allowed) {}
+  Tiled(const Rows& rows, Index tile, Range allowed)
+      : rows_(rows), tile_(tile), allowed_(allowed) {}
   Rows fetch(Range ranks, Range columns) override;
   [[nodiscard]] Index tile_elements() const override { return tile_; }
 
@@ -91,7 +92,8 @@ class Trial {
   [[nodiscard]] Rows on_host() const { return rows_in(data_.data(), mask_.data()); }
 
   /// Runs `work` on poisoned memory for `units`, and checks that it wrote nowhere else.
-  Bytes capture(packed::Engine& engine, Range units, const std::function<void(std::byte*)>& work) const;
+  Bytes capture(packed::Engine& engine, Range units,
+                const std::function<void(std::byte*)>& work) const;
   [[nodiscard]] Bytes run(packed::Engine& engine) const;
 
   [[nodiscard]] oracle::Finding judge(Range units, const Bytes& got, const Bytes& defined) const;

@@ -15,7 +15,8 @@ class Collectives : public OnEngine {
     const Bytes got = trial.run(engine());
     const oracle::Finding finding = trial.judge(trial.collective.pattern.units(), got, got);
     EXPECT_EQ(finding.verdict, oracle::Verdict::kIdentical)
-        << "index " << finding.first.index << ": got " << finding.first.got << ", exact " << finding.first.exact;
+        << "index " << finding.first.index << ": got " << finding.first.got << ", exact "
+        << finding.first.exact;
     EXPECT_EQ(finding.compared * size_of(trial.collective.output), std::ssize(got));
     if (trial.has_defined_bits()) {
       EXPECT_TRUE(same_bits(got, trial.run(*plain_), size_of(trial.collective.output)));
@@ -23,7 +24,8 @@ class Collectives : public OnEngine {
   }
 
  private:
-  std::unique_ptr<packed::Engine> plain_ = packed::make_cpu_engine({1, packed::InstructionSet::kBaseline});
+  std::unique_ptr<packed::Engine> plain_ =
+      packed::make_cpu_engine({1, packed::InstructionSet::kBaseline});
 };
 VRANK_ON_ALL_ENGINES(Collectives);
 
@@ -49,13 +51,15 @@ TEST_P(Collectives, RandomTrialsAreRight) {
 
 TEST_P(Collectives, ShapesLargeEnoughToBeSplitAreRight) {
   Random random(3);
-  const std::vector<std::pair<Index, Index>> shapes = {{2, 300001}, {8, 131072}, {5, 140003}, {17, 40001}, {256, 4096}, {1001, 1000},
-                                                       {20011, 50}, {131072, 8}, {300001, 3}, {1000003, 1}};
+  const std::vector<std::pair<Index, Index>> shapes = {
+      {2, 300001},  {8, 131072}, {5, 140003}, {17, 40001}, {256, 4096},
+      {1001, 1000}, {20011, 50}, {131072, 8}, {300001, 3}, {1000003, 1}};
   for (const auto& [ranks, columns] : shapes) {
     const Pattern pattern(Kind::kAllReduce, ranks, columns);
     for (const DType dtype : {DType::kUInt8, DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
       const packed::Reduction& sum = packed::find_reduction("sum", dtype);
-      expect_right({{pattern, random.one_in(2) ? sum : random.pick(packed::reductions_on(dtype))}, random});
+      expect_right(
+          {{pattern, random.one_in(2) ? sum : random.pick(packed::reductions_on(dtype))}, random});
     }
     const packed::Reduction& sum = packed::find_reduction("sum", kDTypes.at(random.below(8)));
     expect_right({{pattern, sum}, random, random.one_in(2) ? Masking::kMask : Masking::kLengths});
@@ -66,8 +70,12 @@ TEST_P(Collectives, ShapesLargeEnoughToBeSplitAreRight) {
 
 TEST_P(Collectives, ShapesThatOutgrowTheCacheAreRight) {
   Random random(7);
-  for (const auto& [dtype, op, columns] : {std::tuple(DType::kInt8, "sum", 3), {DType::kInt16, "max", 101}, {DType::kFloat32, "mean", 33},
-                                           {DType::kFloat32, "sum", 1001}, {DType::kFloat64, "argmax", 2}, {DType::kFloat32, "sum", 250007}}) {
+  for (const auto& [dtype, op, columns] : {std::tuple(DType::kInt8, "sum", 3),
+                                           {DType::kInt16, "max", 101},
+                                           {DType::kFloat32, "mean", 33},
+                                           {DType::kFloat32, "sum", 1001},
+                                           {DType::kFloat64, "argmax", 2},
+                                           {DType::kFloat32, "sum", 250007}}) {
     const Index ranks = (Index{17} << 20) / (columns * size_of(dtype)) + 2;
     expect_right({{{Kind::kAllReduce, ranks, columns}, packed::find_reduction(op, dtype)}, random});
   }
@@ -81,20 +89,25 @@ TEST_P(Collectives, TilesAndPartsGiveTheBitsOfTheWhole) {
     SCOPED_TRACE(trial.name());
     const packed::Collective& collective = trial.collective;
     const Index units = collective.pattern.units().size();
-    const Range part = collective.pattern.units().slice(random.one_in(2) ? 0 : random.below(units), random.size(2 * units));
+    const Range part = collective.pattern.units().slice(random.one_in(2) ? 0 : random.below(units),
+                                                        random.size(2 * units));
     const Trial::Placed placed = trial.place(engine());
     Tiled source(placed.rows, 8 * random.size(200), {0, ranks});
-    const Bytes got = trial.capture(engine(), part, [&](std::byte* out) { packed::run(engine(), collective, source, part, out); });
+    const Bytes got = trial.capture(engine(), part, [&](std::byte* out) {
+      packed::run(engine(), collective, source, part, out);
+    });
     const Bytes whole = trial.run(engine());
     const auto first = whole.begin() + collective.bytes({0, part.begin});
-    EXPECT_TRUE(same_bits(got, {first, first + collective.bytes(part)}, size_of(collective.output)));
+    EXPECT_TRUE(
+        same_bits(got, {first, first + collective.bytes(part)}, size_of(collective.output)));
   }
 }
 
 TEST_P(Collectives, AMeshInOneFoldGivesTheBitsOfEachGroupByItself) {
   Random random(5);
   for (int i = 0; i < 60; ++i) {
-    const Mesh mesh({random.size(9), random.size(i % 10 == 0 ? 3000 : 40), random.size(5)}, i % 10 == 0 ? 1 : random.below(3));
+    const Mesh mesh({random.size(9), random.size(i % 10 == 0 ? 3000 : 40), random.size(5)},
+                    i % 10 == 0 ? 1 : random.below(3));
     const Index columns = random.size(50);
     const DType dtype = random.pick(kDTypes);
     const packed::Reduction reduction = random.pick(packed::reductions_on(dtype));
@@ -110,7 +123,8 @@ TEST_P(Collectives, AMeshInOneFoldGivesTheBitsOfEachGroupByItself) {
       packed::run(engine(), {{Kind::kAllReduce, mesh.members(), columns}, reduction},
                   rows.view(members, {0, columns}, mesh.stride()), apart.get() + group * pitch);
     }
-    EXPECT_TRUE(same_bits(together.download(), apart.download(), size_of(reduction.output))) << reduction.name;
+    EXPECT_TRUE(same_bits(together.download(), apart.download(), size_of(reduction.output)))
+        << reduction.name;
   }
 }
 
@@ -119,7 +133,8 @@ template <class Real>
 Real sum_by_levels(std::vector<Real> level) {
   while (level.size() > 1) {
     std::vector<Real> next;
-    for (std::size_t i = 0; i < level.size(); i += 2) next.push_back(i + 1 < level.size() ? level[i] + level[i + 1] : level[i]);
+    for (std::size_t i = 0; i < level.size(); i += 2)
+      next.push_back(i + 1 < level.size() ? level[i] + level[i + 1] : level[i]);
     level = next;
   }
   return level[0];
@@ -133,16 +148,20 @@ TEST_P(Collectives, SumsMeansAndScansFollowTheDocumentedTree) {
     const bool scan = random.one_in(3);
     const Index ranks = random.size(scan ? 200 : 3000);
     const Index columns = random.size(5);  // too few to hold special values
-    const Trial trial({{scan ? Kind::kScan : Kind::kReduce, ranks, columns}, packed::find_reduction(mean ? "mean" : "sum", dtype)}, random);
+    const Trial trial({{scan ? Kind::kScan : Kind::kReduce, ranks, columns},
+                       packed::find_reduction(mean ? "mean" : "sum", dtype)},
+                      random);
     visit(dtype, [&]<class T>(std::type_identity<T>) {
       if constexpr (Float<T>) {
         std::vector<T> expected;
         std::vector<std::vector<Wide<T>>> seen(columns);
         for (Index rank = 0; rank < ranks; ++rank) {
           for (Index c = 0; c < columns; ++c) {
-            seen[c].push_back(static_cast<Wide<T>>(oracle::element_at(dtype, trial.on_host().at(rank), c).got));
+            seen[c].push_back(
+                static_cast<Wide<T>>(oracle::element_at(dtype, trial.on_host().at(rank), c).got));
             if (!scan && rank + 1 < ranks) continue;
-            expected.push_back(narrow<T>(sum_by_levels(seen[c]) / static_cast<Wide<T>>(mean ? rank + 1 : 1)));
+            expected.push_back(
+                narrow<T>(sum_by_levels(seen[c]) / static_cast<Wide<T>>(mean ? rank + 1 : 1)));
           }
         }
         EXPECT_TRUE(same_bits(trial.run(engine()), bytes_of(expected), sizeof(T))) << trial.name();
@@ -152,13 +171,17 @@ TEST_P(Collectives, SumsMeansAndScansFollowTheDocumentedTree) {
 }
 
 TEST_P(Collectives, ScratchIsSmallAndTakenOnce) {
-  for (const auto& [ranks, columns] : {std::pair(8, 1 << 22), {8192, 4096}, {1 << 18, 128}, {1 << 23, 4}}) {
+  for (const auto& [ranks, columns] :
+       {std::pair(8, 1 << 22), {8192, 4096}, {1 << 18, 128}, {1 << 23, 4}}) {
     const Index bytes = Index{4} * ranks * columns;
     const packed::Buffer input = engine().allocate(bytes);
     const packed::Buffer out = engine().allocate(Index{4} * columns);
     engine().fill(input.get(), std::byte{1}, bytes);
     const auto run = [&, rows = Rows::dense(input.get(), ranks, columns, 4)] {
-      packed::run(engine(), {{Kind::kAllReduce, rows.count, rows.columns}, packed::find_reduction("mean", DType::kFloat32)}, rows, out.get());
+      packed::run(engine(),
+                  {{Kind::kAllReduce, rows.count, rows.columns},
+                   packed::find_reduction("mean", DType::kFloat32)},
+                  rows, out.get());
       engine().wait();
       return engine().scratch_bytes();
     };
@@ -176,7 +199,8 @@ TEST_P(Collectives, GeneratedValuesDependOnSeedRankAndIndexAlone) {
     const Index size = size_of(dtype);
     Bytes whole(9 * kColumns * size);
     plain->generate({dtype, 7, {0, 9}, 1, {0, kColumns}, whole.data()});
-    const Rows part = Rows::dense(whole.data(), 9, kColumns, size).view({1, 4}, {3, kColumns - 2}, 3);
+    const Rows part =
+        Rows::dense(whole.data(), 9, kColumns, size).view({1, 4}, {3, kColumns - 2}, 3);
     Bytes expected(part.bytes());
     plain->copy_rows(part, expected.data(), part.row_bytes());
     for (const std::uint64_t seed : {7, 8}) {

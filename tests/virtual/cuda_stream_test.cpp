@@ -22,7 +22,8 @@ class Lane {
 
   void expect_right() {
     EXPECT_TRUE(same_bits(out_.download(), fold_.run(*packed::make_cpu_engine()), 4));
-    EXPECT_EQ(sampling_.judge({mean_.download(), ess_.download()}).verdict, oracle::Verdict::kIdentical);
+    EXPECT_EQ(sampling_.judge({mean_.download(), ess_.download()}).verdict,
+              oracle::Verdict::kIdentical);
     engine_->fill(out_.get(), std::byte{0}, kColumns * 4);
     engine_->fill(ess_.get(), std::byte{0}, 4);
   }
@@ -41,7 +42,8 @@ class Lane {
   Random random_;
   Stream stream_ = make_stream();
   std::unique_ptr<packed::Engine> engine_ = packed::make_cuda_engine({.stream = stream_.get()});
-  Trial fold_{{{Kind::kAllReduce, 50000, kColumns}, packed::find_reduction("sum", DType::kFloat32)}, random_};
+  Trial fold_{{{Kind::kAllReduce, 50000, kColumns}, packed::find_reduction("sum", DType::kFloat32)},
+              random_};
   SamplingTrial sampling_{random_, DType::kFloat32, 50000, 16, 3};
   Trial::Placed input_ = fold_.place(*engine_);
   OnEngineMemory out_{*engine_, Bytes(kColumns * 4)};
@@ -52,7 +54,8 @@ class Lane {
 };
 
 class Streams : public OnEngine {};
-INSTANTIATE_TEST_SUITE_P(On, Streams, ::testing::Values(EngineChoice{"cuda", true, {}}), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(On, Streams, ::testing::Values(EngineChoice{"cuda", true, {}}),
+                         ::testing::PrintToStringParamName());
 
 TEST_P(Streams, TwoAtOnceDoNotDisturbEachOther) {
   Lane first(1);

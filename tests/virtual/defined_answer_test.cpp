@@ -19,14 +19,18 @@ class DefinedAnswer : public OnEngine {
  protected:
   /// `values` has one for each rank.
   template <class T, class Result = T>
-  void expect(std::string_view op, const std::vector<T>& values, Result answer, Index columns = 1031) {
+  void expect(std::string_view op, const std::vector<T>& values, Result answer,
+              Index columns = 1031) {
     std::vector<T> packed;
     for (const T value : values) packed.insert(packed.end(), columns, value);
     const OnEngineMemory input(engine(), bytes_of(packed));
     const OnEngineMemory out(engine(), Bytes(columns * sizeof(Result), std::byte{0x55}));
-    packed::run(engine(), {{Kind::kAllReduce, std::ssize(values), columns}, packed::find_reduction(op, dtype_of<T>())},
+    packed::run(engine(),
+                {{Kind::kAllReduce, std::ssize(values), columns},
+                 packed::find_reduction(op, dtype_of<T>())},
                 Rows::dense(input.get(), std::ssize(values), columns, sizeof(T)), out.get());
-    EXPECT_TRUE(same_bits(out.download(), bytes_of(std::vector<Result>(columns, answer)), sizeof(Result)))
+    EXPECT_TRUE(
+        same_bits(out.download(), bytes_of(std::vector<Result>(columns, answer)), sizeof(Result)))
         << op << " of " << values.size() << ' ' << name_of(dtype_of<T>());
   }
 
@@ -40,7 +44,7 @@ class DefinedAnswer : public OnEngine {
 VRANK_ON_ALL_ENGINES(DefinedAnswer);
 
 TEST_P(DefinedAnswer, HalfFloatsAccumulateInFloat32) {
-  expect("sum", halves<BFloat16>({256, 1, 1, 1, 1}), BFloat16{0x4382});  // 260
+  expect("sum", halves<BFloat16>({256, 1, 1, 1, 1}), BFloat16{0x4382});           // 260
   expect("sum", halves<BFloat16>(std::vector<float>(512, 1)), BFloat16{0x4400});  // 512
   expect("sum", halves<Float16>({2048, 1, 2}), Float16{0x6802});  // 2051 is a tie: to even, 2052
 }
@@ -48,7 +52,8 @@ TEST_P(DefinedAnswer, HalfFloatsAccumulateInFloat32) {
 TEST_P(DefinedAnswer, AMeanIsFiniteWheneverTheExactOneIs) {
   expect("mean", halves<Float16>({40000, 40000}), narrow<Float16>(40000));
   expect("mean", std::vector<BFloat16>(3, BFloat16{0x7f7f}), BFloat16{0x7f7f});
-  for (const int ranks : {2, 3, 4, 16}) expect("mean", std::vector<float>(ranks, -0x1.8p127F), -0x1.8p127F);
+  for (const int ranks : {2, 3, 4, 16})
+    expect("mean", std::vector<float>(ranks, -0x1.8p127F), -0x1.8p127F);
   expect<float>("mean", {kMax, kMax}, kMax);
   expect<float>("mean", {kMax, kMax, -kMax, -kMax}, 0.F);
   expect<float>("mean", {kMax, kMax, -kInf}, -kInf);
@@ -56,7 +61,8 @@ TEST_P(DefinedAnswer, AMeanIsFiniteWheneverTheExactOneIs) {
 }
 
 TEST_P(DefinedAnswer, AColumnHasTheSameBitsInATensorOfAnySize) {
-  for (const Index columns : {1, 8, 1'000'003}) expect<float>("sum", {0x1p24F, 1, 1, 1, 1}, 0x1p24F + 4, columns);
+  for (const Index columns : {1, 8, 1'000'003})
+    expect<float>("sum", {0x1p24F, 1, 1, 1, 1}, 0x1p24F + 4, columns);
 }
 
 TEST_P(DefinedAnswer, IntegerMeansAreExactAndCutTowardZero) {
@@ -134,7 +140,8 @@ TEST(Reductions, APairThatMakesNoSenseListsThoseThatDo) {
     packed::find_reduction("xor", DType::kFloat32);
     FAIL();
   } catch (const InputError& error) {
-    EXPECT_NE(std::string(error.what()).find("logsumexp: float16 bfloat16 float32 float64"), std::string::npos);
+    EXPECT_NE(std::string(error.what()).find("logsumexp: float16 bfloat16 float32 float64"),
+              std::string::npos);
   }
 }
 

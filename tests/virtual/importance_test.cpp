@@ -9,16 +9,20 @@ VRANK_ON_ALL_ENGINES(Importance);
 
 TEST_P(Importance, IsWithinTheBoundOnAnyShapeAndRepeatsExactly) {
   Random random(1);
-  std::vector<std::array<Index, 3>> shapes = {{1, 1, 1}, {4096, 16, 3}, {200003, 3, 2}, {70001, 16, 3}, {9001, 50, 40},
-                                              {3000, 128, 2}, {2000, 512, 1}, {300, 1000, 40}, {9000, 513, 1}, {100, 2, 3000}};
-  for (int i = 0; i < 40; ++i) shapes.push_back({random.size(3000), random.size(200), random.size(9)});
+  std::vector<std::array<Index, 3>> shapes = {
+      {1, 1, 1},      {4096, 16, 3},  {200003, 3, 2},  {70001, 16, 3}, {9001, 50, 40},
+      {3000, 128, 2}, {2000, 512, 1}, {300, 1000, 40}, {9000, 513, 1}, {100, 2, 3000}};
+  for (int i = 0; i < 40; ++i)
+    shapes.push_back({random.size(3000), random.size(200), random.size(9)});
   for (const auto& [samples, dimensions, components] : shapes) {
     const SamplingTrial trial(random, kDTypes.at(random.below(4)), samples, dimensions, components);
-    SCOPED_TRACE(::testing::Message() << name_of(trial.dtype) << ' ' << samples << 'x' << dimensions << ", K " << components);
+    SCOPED_TRACE(::testing::Message() << name_of(trial.dtype) << ' ' << samples << 'x' << dimensions
+                                      << ", K " << components);
     const auto results = trial.run(engine());
     EXPECT_EQ(trial.judge(results).verdict, oracle::Verdict::kIdentical);
     EXPECT_EQ(trial.run(engine()), results);
-    EXPECT_EQ(trial.judge(trial.run(engine(), (samples / 3 + 1) * dimensions)).verdict, oracle::Verdict::kIdentical);
+    EXPECT_EQ(trial.judge(trial.run(engine(), (samples / 3 + 1) * dimensions)).verdict,
+              oracle::Verdict::kIdentical);
   }
 }
 

@@ -40,7 +40,8 @@ void copy_blocks(const Context& context, const BlockCopy& step) {
   const Index piece = round_up(ceil_div(step.width, ceil_div(Index{threads}, blocks)), kCacheLine);
   // Narrow blocks go in tiles that use whole cache lines on both sides.
   const Index outer_side = std::max<Index>(1, 256 / step.width);
-  const Index inner_side = step.outer.count == 1 ? 16 * outer_side : std::min<Index>(outer_side, 32);
+  const Index inner_side =
+      step.outer.count == 1 ? 16 * outer_side : std::min<Index>(outer_side, 32);
   const Index pieces = ceil_div(step.width, piece);
   const Index inner_tiles = ceil_div(step.inner.count, inner_side);
   const Index tasks = ceil_div(step.outer.count, outer_side) * inner_tiles * pieces;

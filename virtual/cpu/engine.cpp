@@ -33,7 +33,8 @@ class CpuEngine final : public Engine {
     constexpr Index kHugePage = Index{2} << 20;
     const bool large = bytes >= 2 * kHugePage;
     void* data = nullptr;
-    if (posix_memalign(&data, large ? kHugePage : cpu::kCacheLine, std::max<Index>(bytes, 1)) != 0) {
+    if (posix_memalign(&data, large ? kHugePage : cpu::kCacheLine, std::max<Index>(bytes, 1)) !=
+        0) {
       throw BackendError(fmt::format("out of host memory: {} bytes were needed at once", bytes));
     }
     if (large) madvise(data, bytes, MADV_HUGEPAGE);

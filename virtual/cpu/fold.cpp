@@ -85,8 +85,8 @@ class TileFolder {
   /// Where order does not matter, short rows are read as fewer, longer ones that fill the vectors.
   [[nodiscard]] Index rows_side_by_side(const Rows& rows, bool states) const {
     constexpr Index kShortRowBytes = 256;
-    const bool may = reduction_.any_order && (states || !reduction_.uses_rank) &&
-                     rows.is_dense() && !rows.mask.present();
+    const bool may = reduction_.any_order && (states || !reduction_.uses_rank) && rows.is_dense() &&
+                     !rows.mask.present();
     if (!may || rows.row_bytes() >= kShortRowBytes) return 1;
     const Index most = std::min(floor_power(tile_columns_ / 4 / rows.columns), rows.count / kTree);
     return most > 1 && floor_power(rows.count) == rows.count ? most : 1;
@@ -95,7 +95,8 @@ class TileFolder {
   void fold_groups(const Rows& rows, bool states, Index group, Index rank, std::byte* out,
                    std::byte* free) const {
     const CpuKernels::Tree tree = states ? kernels_.merge : kernels_.lift[log2_of(group)];
-    if (!rows.mask.present()) return tree(rows.data, rows.pitch, rows.count / group, rows.columns, rank, out);
+    if (!rows.mask.present())
+      return tree(rows.data, rows.pitch, rows.count / group, rows.columns, rank, out);
     // Narrow strips keep the copies in the nearest cache, and all the rows streaming at once.
     constexpr Index kStripBytes = 1024;
     const Index strip = rows.count == group ? kStripBytes / rows.element_size : rows.columns;
@@ -128,24 +129,27 @@ void fold_tiles(const Context& context, const Reduction& reduction, const Fold& 
   const Index columns_in_line = std::max<Index>(1, kCacheLine / step.rows.element_size);
   Index wanted = ceil_div(step.rows.columns, tile_columns(reduction));
   if (step.spans() < threads) wanted = round_up<Index>(wanted, threads);
-  const Index width = std::min(tile_columns(reduction), round_up(ceil_div(step.rows.columns, wanted), columns_in_line));
+  const Index width = std::min(tile_columns(reduction),
+                               round_up(ceil_div(step.rows.columns, wanted), columns_in_line));
   const Index tiles = ceil_div(step.rows.columns, width);
   const TileFolder folder(reduction, context.options.instruction_set, tile_columns(reduction));
   const Index out_size = step.to_states ? reduction.state_size : size_of(reduction.output);
   const Index workspace_bytes = kTileBytes + TileFolder::workspace_bytes(step.span);
-  for_each_task(context, threads, step.spans() * tiles, workspace_bytes, [&](Index task, std::byte* workspace) {
-    const Index span = task / tiles;
-    const Range rows = Range{0, step.rows.count}.slice(span * step.span, step.span);
-    const Range columns = Range{0, step.rows.columns}.slice(task % tiles * width, width);
-    const Rows tile = step.rows.view(rows, columns);
-    std::byte* out = step.out + span * step.out_pitch + columns.begin * out_size;
-    if (step.to_states) {
-      folder.fold(tile, step.from_states, step.first_rank + rows.begin, out, workspace);
-    } else {
-      folder.fold(tile, step.from_states, step.first_rank, workspace, workspace + kTileBytes);
-      folder.kernels().finish(workspace, columns.size(), step.ranks, out);
-    }
-  });
+  for_each_task(
+      context, threads, step.spans() * tiles, workspace_bytes,
+      [&](Index task, std::byte* workspace) {
+        const Index span = task / tiles;
+        const Range rows = Range{0, step.rows.count}.slice(span * step.span, step.span);
+        const Range columns = Range{0, step.rows.columns}.slice(task % tiles * width, width);
+        const Rows tile = step.rows.view(rows, columns);
+        std::byte* out = step.out + span * step.out_pitch + columns.begin * out_size;
+        if (step.to_states) {
+          folder.fold(tile, step.from_states, step.first_rank + rows.begin, out, workspace);
+        } else {
+          folder.fold(tile, step.from_states, step.first_rank, workspace, workspace + kTileBytes);
+          folder.kernels().finish(workspace, columns.size(), step.ranks, out);
+        }
+      });
 }
 
 }  // namespace
@@ -154,14 +158,16 @@ void fold(const Context& context, const Reduction& reduction, const Fold& step) 
   if (step.rows.bytes() == 0) return;
   const int threads = context.threads_for(step.rows.bytes());
   // Where there are too few columns to share out, threads take subtrees: that gives the same bits.
-  const Index height = std::max(kTree, floor_power(std::min(step.span, step.rows.count) / (Index{4} * threads)));
+  const Index height =
+      std::max(kTree, floor_power(std::min(step.span, step.rows.count) / (Index{4} * threads)));
   constexpr Index kShortestRunBytes = 1024;
   const bool wide = step.rows.row_bytes() >= threads * kShortestRunBytes;
   if (threads == 1 || wide || step.spans() >= threads || step.span <= 2 * height) {
     return fold_tiles(context, reduction, step, threads);
   }
   const Index pitch = step.rows.columns * reduction.state_size;
-  const Scratch states(context.engine, ceil_div(std::min(step.span, step.rows.count), height) * pitch);
+  const Scratch states(context.engine,
+                       ceil_div(std::min(step.span, step.rows.count), height) * pitch);
   for_each_slice({0, step.rows.count}, step.span, [&](Range rows) {
     const Fold lower = {.rows = step.rows.view(rows, {0, step.rows.columns}),
                         .from_states = step.from_states,

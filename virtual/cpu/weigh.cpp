@@ -14,7 +14,8 @@ namespace {
 
 constexpr Index kTile = 64;  // samples
 constexpr Index kLanes = 16;
-// Squares are added in runs of this many dimensions, which keeps the rounding error of a long sum small.
+// Squares are added in runs of this many dimensions, which keeps the rounding error of a long sum
+// small.
 constexpr Index kRun = 16;
 
 template <class Real>
@@ -141,14 +142,13 @@ void weigh_as(const Context& context, const Weigh& step) {
   const Index tasks = ceil_div(step.samples.count, kSamplesATask);
   const Scratch scratch(context.engine, tasks * entries * Index{sizeof(double)});
   auto* states = reinterpret_cast<double*>(scratch.get());
-  for_each_task(context, context.threads_for(step.samples.bytes() * (2 + step.model.components)),
-                tasks, entries * (kTile + kLanes) * Index{sizeof(Wide<T>)},
-                [&](Index task, std::byte* workspace) {
-                  const Range part =
-                      Range{0, step.samples.count}.slice(task * kSamplesATask, kSamplesATask);
-                  weigh(step.samples.view(part, {0, dimensions}), gaussians, workspace,
-                        states + task * entries);
-                });
+  for_each_task(
+      context, context.threads_for(step.samples.bytes() * (2 + step.model.components)), tasks,
+      entries * (kTile + kLanes) * Index{sizeof(Wide<T>)}, [&](Index task, std::byte* workspace) {
+        const Range part = Range{0, step.samples.count}.slice(task * kSamplesATask, kSamplesATask);
+        weigh(step.samples.view(part, {0, dimensions}), gaussians, workspace,
+              states + task * entries);
+      });
   WeightedState total(dimensions);
   for (Index task = 0; task < tasks; ++task) {
     total.merge({states + task * entries, states + (task + 1) * entries});

@@ -48,7 +48,8 @@ __global__ void __launch_bounds__(kThreads) copy_runs(const BlockCopy copy, unsi
 template <class Word>
 __global__ void __launch_bounds__(kThreads) copy_tiles(const TileCopy tile) {
   const BlockCopy& copy = tile.copy;
-  const auto tiles_across = static_cast<unsigned>(ceil_div<Index>(copy.inner.count, tile.inner_side));
+  const auto tiles_across =
+      static_cast<unsigned>(ceil_div<Index>(copy.inner.count, tile.inner_side));
   const Index outer = Index{blockIdx.x / tiles_across} * tile.outer_side;
   const Index inner = Index{blockIdx.x % tiles_across} * tile.inner_side;
   const int outers = static_cast<int>(lesser<Index>(tile.outer_side, copy.outer.count - outer));
@@ -58,10 +59,12 @@ __global__ void __launch_bounds__(kThreads) copy_tiles(const TileCopy tile) {
   auto* staged = reinterpret_cast<Word*>(shared_bytes());
 
   for (int at = static_cast<int>(threadIdx.x); at < outers * tile.words; at += kWarp) {
-    const std::byte* column = from + at / tile.words * copy.outer.from_step + at % tile.words * sizeof(Word);
+    const std::byte* column =
+        from + at / tile.words * copy.outer.from_step + at % tile.words * sizeof(Word);
 #pragma unroll 8
     for (int j = static_cast<int>(threadIdx.y); j < inners; j += kWarps) {
-      staged[j * tile.pitch + at] = *reinterpret_cast<const Word*>(column + j * copy.inner.from_step);
+      staged[j * tile.pitch + at] =
+          *reinterpret_cast<const Word*>(column + j * copy.inner.from_step);
     }
   }
   __syncthreads();
@@ -75,7 +78,8 @@ __global__ void __launch_bounds__(kThreads) copy_tiles(const TileCopy tile) {
     std::byte* column = to + j * copy.inner.to_step + word * sizeof(Word);
 #pragma unroll 8
     for (int i = thread / along; i < outers; i += down) {
-      *reinterpret_cast<Word*>(column + i * copy.outer.to_step) = staged[j * tile.pitch + i * tile.words + word];
+      *reinterpret_cast<Word*>(column + i * copy.outer.to_step) =
+          staged[j * tile.pitch + i * tile.words + word];
     }
   }
 }

@@ -20,14 +20,16 @@ void check(cudaError_t status, std::string_view doing) {
 
 void Context::launch_with(const Launch& shape, void** arguments) const {
   if (shape.blocks > std::numeric_limits<int>::max()) {
-    throw BackendError(fmt::format("this shape needs {} blocks, too many for one launch", shape.blocks));
+    throw BackendError(
+        fmt::format("this shape needs {} blocks, too many for one launch", shape.blocks));
   }
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config = {
       .gridDim = dim3(static_cast<unsigned>(shape.blocks)),
-      .blockDim = dim3(static_cast<unsigned>(shape.threads_x), static_cast<unsigned>(shape.threads_y)),
+      .blockDim =
+          dim3(static_cast<unsigned>(shape.threads_x), static_cast<unsigned>(shape.threads_y)),
       .dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes),
       .stream = stream,
       .attrs = &early,
@@ -66,7 +68,8 @@ class CudaEngine final : public Engine {
   explicit CudaEngine(const CudaOptions& options)
       : device_(options.device), context_{*this, static_cast<cudaStream_t>(options.stream)} {
     int processors = 0;
-    check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_), "querying the GPU");
+    check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_),
+          "querying the GPU");
     context_.processors = processors;
     // Also shows, before any work is queued, whether the kernels were built for this GPU.
     cudaFuncAttributes built = {};
@@ -79,9 +82,7 @@ class CudaEngine final : public Engine {
   [[nodiscard]] std::string_view name() const override { return "cuda"; }
   [[nodiscard]] bool on_host() const override { return false; }
   [[nodiscard]] void* stream() const override { return context_.stream; }
-  [[nodiscard]] Index saturating_bytes() const override {
-    return context_.processors * 2048;
-  }
+  [[nodiscard]] Index saturating_bytes() const override { return context_.processors * 2048; }
 
   [[nodiscard]] std::string device_id() const override {
     cudaDeviceProp properties = {};
@@ -90,13 +91,15 @@ class CudaEngine final : public Engine {
       const auto bytes = std::as_bytes(std::span(properties.uuid.bytes)).subspan(first, count);
       return fmt::format("{:02x}", fmt::join(bytes, ""));
     };
-    return fmt::format("GPU-{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
+    return fmt::format("GPU-{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2),
+                       hex(10, 6));
   }
 
   Buffer allocate(Index bytes) override {
     const OutsideCapture outside;
     void* data = nullptr;
-    check(cudaMalloc(&data, std::max<Index>(bytes, 1)), fmt::format("allocating {} bytes of GPU memory", bytes));
+    check(cudaMalloc(&data, std::max<Index>(bytes, 1)),
+          fmt::format("allocating {} bytes of GPU memory", bytes));
     return {static_cast<std::byte*>(data), [](std::byte* owned) { cudaFree(owned); }};
   }
 
@@ -113,13 +116,18 @@ class CudaEngine final : public Engine {
   void wait() override { check(cudaStreamSynchronize(context_.stream), "running"); }
 
   void copy_blocks(const BlockCopy& step) override { cuda::copy_blocks(context_, step); }
-  void fold(const Reduction& reduction, const Fold& step) override { cuda::fold(context_, reduction, step); }
-  void scan(const Reduction& reduction, const Scan& step) override { cuda::scan(context_, reduction, step); }
+  void fold(const Reduction& reduction, const Fold& step) override {
+    cuda::fold(context_, reduction, step);
+  }
+  void scan(const Reduction& reduction, const Scan& step) override {
+    cuda::scan(context_, reduction, step);
+  }
   void weigh(const Weigh& step) override { cuda::weigh(context_, step); }
   void generate(const Generate& step) override {
     const Index elements = step.ranks.size() * step.columns.size();
     if (elements == 0) return;
-    const Index blocks = std::min(ceil_div<Index>(elements, cuda::kThreads), 32 * context_.processors);
+    const Index blocks =
+        std::min(ceil_div<Index>(elements, cuda::kThreads), 32 * context_.processors);
     context_.launch({cuda::generate_kernel(step.dtype), blocks}, step);
   }
 

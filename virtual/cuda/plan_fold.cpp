@@ -11,11 +11,8 @@
 namespace vrank::packed::cuda {
 namespace {
 
-Index knob(const char* name, Index usual) {  // TUNING
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
-
+constexpr Index kSectorBytes = 32;
+constexpr Index kStageBytes = Index{36} << 10;
 constexpr Index kSmallBytes = Index{16} << 20;  // fits the L2 cache of any recent GPU
 
 const CudaKernels& kernels_of(const Reduction& reduction) {
@@ -36,37 +33,46 @@ struct Plan {
   FoldPass pass;
 };
 
-/// For rows that are read where they lie, `lanes` columns a thread.
+/// The fewest threads across that a block may have. One launch in place of two is worth narrow
+/// blocks, and the more so the less data there is.
+Index narrowest_block(const Rows& rows, Index lanes) {
+  if (rows.bytes() > kSmallBytes) return 16;
+  if (rows.bytes() <= Index{64} << 10) return 2;
+  return std::clamp<Index>(kSectorBytes / (lanes * rows.element_size), 2, 8);
+}
+
+/// For rows that are read where they lie, `lanes` columns a thread. The numbers are from tuning on
+/// an H100; none of them changes a result.
 void shape_direct(const Context& context, const Reduction& reduction, Index lanes, Plan& plan) {
   const Fold& step = plan.pass.fold;
+  const bool small = step.rows.bytes() <= kSmallBytes;
   const Index across = ceil_div(step.rows.columns, lanes);
   const Index height = std::max<Index>(kGroup, ceil_power(step.span));
-  // Longer runs leave less to merge, but there must be enough threads to fill the GPU.
-  const Index plenty = context.processors * knob("K_PLENTY", 1024);
-  Index longest = knob("K_LONGEST", 64);
-  while (longest > kGroup && levels_bytes(reduction, lanes, longest) > kSharedBytes) longest /= 2;
-  Index run = std::clamp<Index>(floor_power(across * step.rows.count / plenty), kGroup,
-                                std::min(longest, height));
-  // One launch is worth narrow blocks, and where all is in the cache anyway, longer runs too.
-  const bool small = step.rows.bytes() <= kSmallBytes;
-  const Index sector = std::clamp<Index>(32 / (lanes * step.rows.element_size), 2, 8);
-  const Index narrow_enough = !small ? 16 : step.rows.bytes() > knob("K_TINY", 64) << 10 ? sector : 2;
-  const Index narrowest = std::min<Index>(across, narrow_enough);
+  const Index narrowest = std::min(across, narrowest_block(step.rows, lanes));
   const Index tallest = floor_power(kThreads / narrowest);
-  if (small && height / tallest <= std::min<Index>(longest, knob("K_SMALLRUN", 32))) run = std::max(run, height / tallest);
+
+  // Longer runs leave less to merge, but there must be enough threads to fill the GPU.
+  Index longest = std::min<Index>(64, height);
+  while (longest > kGroup && levels_bytes(reduction, lanes, longest) > kSharedBytes) longest /= 2;
+  const Index plenty = context.processors * (small && across >= kThreads ? kThreads : 4 * kThreads);
+  Index run = std::clamp<Index>(floor_power(across * step.rows.count / plenty), kGroup, longest);
+  if (small && height / tallest <= std::min<Index>(longest, 32))
+    run = std::max(run, height / tallest);
+
   Index down = reduction.any_order ? height / run : ceil_div(step.span, run);
-  if (down > tallest) down = floor_power(kThreads / std::min<Index>(across, small ? knob("K_SMALLW", 8) : knob("K_WIDE", 32)));
+  if (down > tallest) down = floor_power(kThreads / std::min<Index>(across, small ? 8 : kWarp));
+  Index width = across <= kThreads / down
+                    ? across
+                    : floor_power(std::min<Index>(kThreads / down, kThreads / 2));
   // Small inputs are spread over more, smaller blocks.
-  Index width = floor_power(std::min<Index>(kThreads / down, knob("K_MAXW", kThreads / 2)));
-  if (across <= kThreads / down) width = across;
-  while (width >= 2 * narrowest && width * down > 64 &&
+  while (width >= 2 * narrowest && width * down > 2 * kWarp &&
          ceil_div(across, width) * ceil_div(step.rows.count, down * run) < context.processors) {
     width = ceil_div<Index>(width, 2);
   }
-  plan.pass.column_blocks = static_cast<std::uint32_t>(ceil_div(across, width));
+  const Index column_blocks = ceil_div(across, width);
+  plan.pass.column_blocks = static_cast<std::uint32_t>(column_blocks);
   plan.pass.rows_per_thread = static_cast<int>(run);
-  // Equal shares, in whole sectors of 32 bytes.
-  plan.launch.threads_x = std::min(width, round_up<Index>(ceil_div<Index>(across, plan.pass.column_blocks), 2));
+  plan.launch.threads_x = std::min(width, round_up<Index>(ceil_div(across, column_blocks), 2));
   plan.launch.threads_y = down;
   plan.launch.shared_bytes = levels_bytes(reduction, lanes, run);
 }
@@ -76,9 +82,10 @@ void shape_staged(const Context& context, const Reduction& reduction, Plan& plan
   const Index height = ceil_power(plan.pass.fold.span);
   const Index shortest = std::max<Index>(kGroup, kVectorBytes / rows.element_size);
   const Index most_down = floor_power(kThreads / rows.columns);
-  const Index longest = floor_power((knob("K_STAGE", 36) << 10) / (most_down * rows.pitch));
+  const Index longest = floor_power(kStageBytes / (most_down * rows.pitch));
   const Index filling = floor_power(rows.count / (most_down * 4 * context.processors));
-  const Index run = std::clamp(height / most_down <= longest ? height / most_down : filling, shortest, longest);
+  const Index run =
+      std::clamp(height / most_down <= longest ? height / most_down : filling, shortest, longest);
   const Index down = std::clamp<Index>(height / run, 1, most_down);
   const Index segment = (reduction.any_order ? down : 1) * run * rows.pitch;
   // An odd number of vectors apart, with room for the bytes that misalignment adds.
@@ -103,24 +110,28 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
                .pass = {.fold = step,
                         .aligned = (address_bits(rows.data) | rows.pitch) % kVectorBytes == 0,
                         .ranks_restart = !step.to_states,
- .end_rows = rows.pitch == 0 ? rows.count : ceil_div<Index>(2 * kVectorBytes, std::abs(rows.pitch))}};
+                        .end_rows = rows.pitch == 0
+                                        ? rows.count
+                                        : ceil_div<Index>(2 * kVectorBytes, std::abs(rows.pitch))}};
   plan.pass.fold.span = std::min(step.span, rows.count);
 
   if (!step.from_states && step.spans() == 1 && rows.count <= kGroup) {
-    const bool small = rows.columns <= context.processors * knob("K_SCALAR", 512);
+    const bool small = rows.columns <= context.processors * 512;
     plan.launch.kernel = (small ? kernels.few_scalars : kernels.few_vectors)[masked];
-    if (!small && masked == 0 && rows.count <= kGroup / 2) plan.launch.kernel = kernels.fewer_vectors;
-    plan.launch.threads_x = knob("K_FEWT", kThreads / 2);
+    if (!small && masked == 0 && rows.count <= kGroup / 2)
+      plan.launch.kernel = kernels.fewer_vectors;
+    plan.launch.threads_x = kThreads / 2;
     plan.launch.blocks = ceil_div(rows.columns, plan.launch.threads_x * (small ? 1 : lanes));
     return plan;
   }
   if (step.from_states) {
     plan.launch.kernel = kernels.many_states;
-    plan.launch.early = knob("K_EARLY", 1) != 0;
+    plan.launch.early = true;
     shape_direct(context, reduction, 1, plan);
     return plan;
   }
-  if (rows.count * rows.columns <= context.processors * knob("K_MANYSCALAR", 16384)) {
+  // While there are few elements, waiting is all that counts, and scalars wait least.
+  if (rows.count * rows.columns <= context.processors * 16384) {
     plan.launch.kernel = kernels.many_scalars[masked];
     shape_direct(context, reduction, 1, plan);
     return plan;
@@ -170,11 +181,14 @@ void fold(const Context& context, const Reduction& reduction, const Fold& step) 
 void scan(const Context& context, const Reduction& reduction, const Scan& step) {
   const Rows& rows = step.rows;
   const Index lanes = std::max<Index>(1, kWordBytes / rows.element_size);
-  const bool words = (address_bits(rows.data) | rows.pitch | rows.row_bytes()) % kWordBytes == 0 &&
-                     (address_bits(step.out) | step.out_pitch) % (lanes * size_of(reduction.output)) == 0;
+  const bool words =
+      (address_bits(rows.data) | rows.pitch | rows.row_bytes()) % kWordBytes == 0 &&
+      (address_bits(step.out) | step.out_pitch) % (lanes * size_of(reduction.output)) == 0;
   const CudaKernels& kernels = kernels_of(reduction);
   const Index threads = step.chunks() * rows.columns / (words ? lanes : 1);
-  context.launch({words ? kernels.scan_words : kernels.scan_scalars, ceil_div<Index>(threads, kThreads)}, step);
+  context.launch(
+      {words ? kernels.scan_words : kernels.scan_scalars, ceil_div<Index>(threads, kThreads)},
+      step);
 }
 
 }  // namespace vrank::packed::cuda

@@ -20,7 +20,9 @@ void weigh(const Context& context, const Weigh& step) {
       .weigh = step,
       .aligned = dimensions % 4 == 0 && (address_bits(samples.data) | samples.pitch) % quad == 0,
       .arrived = context.arrived};
-  Launch launch = {.shared_bytes = (gaussians * (2 * elements * team + 1) + kWarps * (weighted::kSamples + elements * team)) * real};
+  Launch launch = {.shared_bytes = (gaussians * (2 * elements * team + 1) +
+                                    kWarps * (weighted::kSamples + elements * team)) *
+                                   real};
   const bool in_registers = team <= kWarp && launch.shared_bytes <= kSharedBytes;
   const Scratch log_scales(context.engine, in_registers ? 0 : gaussians * real);
   if (in_registers) {
@@ -33,11 +35,13 @@ void weigh(const Context& context, const Weigh& step) {
 
   // As many blocks as run at once; more where the rounding error of a long run calls for it.
   constexpr Index kLongestRun = 512;
-  const Index tiles = ceil_div(samples.count, in_registers ? kThreads / team : Index{kWarps} * kSamplesAWarp);
+  const Index tiles =
+      ceil_div(samples.count, in_registers ? kThreads / team : Index{kWarps} * kSamplesAWarp);
   launch.blocks = tiles;
   if (tiles > context.processors) {
     int resident = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, launch.kernel, kThreads, launch.shared_bytes),
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, launch.kernel, kThreads,
+                                                        launch.shared_bytes),
           "sizing a launch");
     const Index wave = resident * context.processors;
     launch.blocks = std::min(tiles, round_up(ceil_div(tiles, kLongestRun), wave));

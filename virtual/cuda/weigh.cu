@@ -20,7 +20,8 @@ VRANK_DEVICE Real sum_across(Real value) {
 template <int kFirst = 1, class Real>
 VRANK_DEVICE Real max_across(Real value) {
 #pragma unroll
-  for (int gap = kFirst; gap < kWarp; gap *= 2) value = fmax(value, __shfl_xor_sync(kAllLanes, value, gap));
+  for (int gap = kFirst; gap < kWarp; gap *= 2)
+    value = fmax(value, __shfl_xor_sync(kAllLanes, value, gap));
   return value;
 }
 
@@ -56,10 +57,13 @@ VRANK_DEVICE void finish_grid(const WeighPass& pass) {
   const unsigned lane = threadIdx.x % kWarp;
   const Index end = weighted::kSamples + weigh.model.dimensions;
 #pragma unroll 1
-  for (Index first = weighted::kSquares + threadIdx.x / kWarp * kAtOnce; first < end; first += kWarps * kAtOnce) {
+  for (Index first = weighted::kSquares + threadIdx.x / kWarp * kAtOnce; first < end;
+       first += kWarps * kAtOnce) {
     Real shift = -infinity<Real>();
     Real sums[kAtOnce + 1] = {};  // the last is the sum of the weights
-    const auto entry = [&](int i) { return i < kAtOnce ? lesser(first + i, end - 1) : weighted::kWeights; };
+    const auto entry = [&](int i) {
+      return i < kAtOnce ? lesser(first + i, end - 1) : weighted::kWeights;
+    };
     const auto shift_to = [&](Real top) {
       const Real factor = relative_weight(shift, top);
       shift = top;
@@ -84,7 +88,8 @@ VRANK_DEVICE void finish_grid(const WeighPass& pass) {
       for (int b = 0; b < kBlocksAtOnce; ++b) {
         const Real factor = block + b * kWarp < gridDim.x ? relative_weight(shifts[b], top) : 0;
 #pragma unroll
-        for (int i = 0; i <= kAtOnce; ++i) sums[i] = fma(values[b][i], weighted::entry_factor(entry(i), factor), sums[i]);
+        for (int i = 0; i <= kAtOnce; ++i)
+          sums[i] = fma(values[b][i], weighted::entry_factor(entry(i), factor), sums[i]);
       }
     }
     shift_to(max_across(shift));
@@ -120,7 +125,8 @@ using Quad = Packet<T, 4>;
 /// A team of threads shares a sample: member m holds quads m, m + kTeam, and so on. The dimensions
 /// past the last are zeros in the samples and in the model alike.
 template <class T, int kQuads, int kTeam>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3) weigh_in_registers(const __grid_constant__ WeighPass pass) {
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3)
+    weigh_in_registers(const __grid_constant__ WeighPass pass) {
   using Real = Wide<T>;
   constexpr int kPadded = 4 * kQuads * kTeam;
   constexpr int kEntries = weighted::kSamples + kPadded;
@@ -191,8 +197,11 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3) weigh_in_reg
 #pragma unroll
     for (int i = 0; i < 4 * kQuads; ++i) x[i] = widen(next[i / 4].at[i % 4]);
     if (first + stride < samples.count) fetch(first + stride + slot);
+    // Keeps the compiler from hoisting the model out of the loop, into registers that it lacks.
+    asm volatile("" : : : "memory");
     const auto log_density_of = [&](int index) {
-      const auto* mus = reinterpret_cast<const Quad<Real>*>(parameters + 2 * index * kPadded) + member;
+      const auto* mus =
+          reinterpret_cast<const Quad<Real>*>(parameters + 2 * index * kPadded) + member;
       Real distance = 0;
 #pragma unroll
       for (int q = 0; q < kQuads; ++q) {
@@ -209,7 +218,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3) weigh_in_reg
     const Real log_q = log_density_of(0);
     ExpSum<Real> ratio = {log_density_of(1), 1};
 #pragma unroll 2
-    for (int index = 2; index < gaussians; ++index) ratio = ratio + ExpSum<Real>{log_density_of(index), 1};
+    for (int index = 2; index < gaussians; ++index)
+      ratio = ratio + ExpSum<Real>{log_density_of(index), 1};
     if (first + slot >= samples.count) continue;
     ratio.shift -= log_q;
     if (ratio.shift > shift) shift_to(ratio.shift);
@@ -226,7 +236,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3) weigh_in_reg
   if (lane == 0) state[weighted::kShift] = top;
   __syncthreads();
 #pragma unroll
-  for (int other = 0; other < kWarps; ++other) top = fmax(top, warp_states[other * kEntries + weighted::kShift]);
+  for (int other = 0; other < kWarps; ++other)
+    top = fmax(top, warp_states[other * kEntries + weighted::kShift]);
   shift_to(top);
   weights = sum_across<kTeam>(weights);
   squares = sum_across<kTeam>(squares);
@@ -238,7 +249,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3) weigh_in_reg
   }
   if (lane < kTeam) {
 #pragma unroll
-    for (int i = 0; i < 4 * kQuads; ++i) state[weighted::kSamples + 4 * (i / 4 * kTeam + member) + i % 4] = sums[i];
+    for (int i = 0; i < 4 * kQuads; ++i)
+      state[weighted::kSamples + 4 * (i / 4 * kTeam + member) + i % 4] = sums[i];
   }
   __syncthreads();
 #pragma unroll 1
@@ -277,7 +289,8 @@ __global__ void __launch_bounds__(kThreads) weigh_any(const __grid_constant__ We
   Real shift = -infinity<Real>();
   for (Index at = threadIdx.x; at < entries; at += kThreads) state[at] = 0;
 
-  for (Index first = Index{blockIdx.x} * kTile; first < samples.count; first += Index{gridDim.x} * kTile) {
+  for (Index first = Index{blockIdx.x} * kTile; first < samples.count;
+       first += Index{gridDim.x} * kTile) {
     const int count = static_cast<int>(lesser<Index>(kTile, samples.count - first));
     const auto sample = [&](int i) {
       return reinterpret_cast<const T*>(samples.at(first + lesser(i, count - 1)));
@@ -303,11 +316,13 @@ __global__ void __launch_bounds__(kThreads) weigh_any(const __grid_constant__ We
         const Real distance = sum_across(distances[i]);
         if (lane == i) mine = distance;
       }
-      const ExpSum<Real> term = {log_density(static_cast<const Real*>(pass.log_scales)[index], mine), 1};
+      const ExpSum<Real> term = {
+          log_density(static_cast<const Real*>(pass.log_scales)[index], mine), 1};
       if (index == 0) log_q = term.shift;
       ratio = index <= 1 ? term : ratio + term;
     }
-    if (lane < kSamplesAWarp) ratios[warp * kSamplesAWarp + lane] = {ratio.shift - log_q, ratio.sum};
+    if (lane < kSamplesAWarp)
+      ratios[warp * kSamplesAWarp + lane] = {ratio.shift - log_q, ratio.sum};
     __syncthreads();
 
     Real top = shift;
@@ -324,15 +339,18 @@ __global__ void __launch_bounds__(kThreads) weigh_any(const __grid_constant__ We
       Real sum = 0;
       if (at >= weighted::kSamples) {
 #pragma unroll
-        for (int i = 0; i < kTile; ++i) sum = fma(weights[i], widen(sample(i)[at - weighted::kSamples]), sum);
+        for (int i = 0; i < kTile; ++i)
+          sum = fma(weights[i], widen(sample(i)[at - weighted::kSamples]), sum);
       } else {
 #pragma unroll
         for (const Real weight : weights) sum += weighted::entry_factor(at, weight);
       }
-      state[at] = at == weighted::kShift ? top : state[at] * weighted::entry_factor(at, factor) + sum;
+      state[at] =
+          at == weighted::kShift ? top : state[at] * weighted::entry_factor(at, factor) + sum;
     }
   }
-  for (Index at = threadIdx.x; at < entries; at += kThreads) partial<Real>(pass, at, blockIdx.x) = state[at];
+  for (Index at = threadIdx.x; at < entries; at += kThreads)
+    partial<Real>(pass, at, blockIdx.x) = state[at];
   finish_grid<T>(pass);
 }
 
@@ -364,11 +382,13 @@ const void* weigh_in_registers_kernel(DType dtype, int elements, Index team) {
 }
 
 const void* weigh_any_kernel(DType dtype) {
-  return float_kernel(dtype, []<class T>(std::type_identity<T>) { return address_of(weigh_any<T>); });
+  return float_kernel(dtype,
+                      []<class T>(std::type_identity<T>) { return address_of(weigh_any<T>); });
 }
 
 const void* log_scales_kernel(DType dtype) {
-  return dtype == DType::kFloat64 ? address_of(find_log_scales<double>) : address_of(find_log_scales<float>);
+  return dtype == DType::kFloat64 ? address_of(find_log_scales<double>)
+                                  : address_of(find_log_scales<float>);
 }
 
 }  // namespace vrank::packed::cuda

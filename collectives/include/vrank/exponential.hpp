@@ -43,7 +43,7 @@ VRANK_HD T exp_nonpositive(T x) {
   const T power = rounded - kRounder;
   const T rest = clamped - power * kLn2High - power * kLn2Low;
   const T series = detail::exp_series<(kSingle ? 7 : 13)>(rest, T{1});
-  const T scale = bit_cast<T>(bit_cast<Bits<T>>(rounded) << Layout<T>::kMantissaBits);
+  const T scale = bit_cast<T>(bit_cast<Bits<T> >(rounded) << Layout<T>::kMantissaBits);
   return x < kLowest ? T{0} : series * scale;
 #endif
 }

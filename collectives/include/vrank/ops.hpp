@@ -169,7 +169,9 @@ struct Extreme {
       return x;
     }
   }
-  static VRANK_HD State combine(State a, State b) { return kLargest ? greater(a, b) : lesser(a, b); }
+  static VRANK_HD State combine(State a, State b) {
+    return kLargest ? greater(a, b) : lesser(a, b);
+  }
   static VRANK_HD T finish(State key, Index /*ranks*/) {
     if constexpr (Float<T>) {
       const T value = bit_cast<T>(flip_negative(key));

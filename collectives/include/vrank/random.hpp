@@ -50,7 +50,8 @@ struct NormalPair {
 /// Box and Muller's method. The angle is drawn from one quadrant and mirrored by three bits.
 VRANK_HD NormalPair normal_pair(std::uint32_t radial, std::uint32_t angular) {
   const float radius = sqrtf(radius_squared(radial));
-  const float a = static_cast<float>(static_cast<std::int32_t>(angular) >> 3) * (0.78539816F * 0x1p-28F);
+  const float a =
+      static_cast<float>(static_cast<std::int32_t>(angular) >> 3) * (0.78539816F * 0x1p-28F);
   const float a2 = a * a;
   const float sine = a * (1 + a2 * (-1.F / 6 + a2 * (1.F / 120 + a2 * (-1.F / 5040))));
   const float cosine = 1 + a2 * (-0.5F + a2 * (1.F / 24 + a2 * (-1.F / 720 + a2 * (1.F / 40320))));
@@ -78,7 +79,8 @@ VRANK_HD Word integer(Word bits, Index index) {
 template <class T>
 VRANK_HD Draw<T> draw(std::uint64_t seed, Index rank, Index position) {
   const auto low = [](auto x) { return static_cast<std::uint32_t>(x); };
-  const philox4x32_ctr_t counter = {{low(position), low(position >> 32), low(rank), low(rank >> 32)}};
+  const philox4x32_ctr_t counter = {
+      {low(position), low(position >> 32), low(rank), low(rank >> 32)}};
   const philox4x32_key_t key = {{low(seed), low(seed >> 32)}};
   const philox4x32_ctr_t words = philox4x32(counter, key);
   const std::uint32_t w0 = words.v[0];

@@ -14,7 +14,7 @@ struct Mask {
   const std::uint8_t* valid = nullptr;  ///< one byte a slot, nonzero where valid
   Index pitch = 0;                      ///< bytes between rows of `valid`
   const Index* lengths = nullptr;       ///< the valid prefix of each row
-  Index first_column = 0;               ///< where the view starts in the rows that `lengths` measure
+  Index first_column = 0;  ///< where the view starts in the rows that `lengths` measure
 
   [[nodiscard]] VRANK_HD bool present() const { return valid != nullptr || lengths != nullptr; }
 };
@@ -45,7 +45,8 @@ struct Rows {
     Mask moved = {nullptr, mask.pitch * step, nullptr, mask.first_column + part.begin};
     if (mask.valid != nullptr) moved.valid = mask.valid + rows.begin * mask.pitch + part.begin;
     if (mask.lengths != nullptr) moved.lengths = mask.lengths + rows.begin;
-    return {at(rows.begin, part.begin), rows.size(), part.size(), element_size, pitch * step, moved};
+    return {
+        at(rows.begin, part.begin), rows.size(), part.size(), element_size, pitch * step, moved};
   }
 };
 

@@ -68,7 +68,8 @@ class Team {
 
   /// Why the route cannot do this collective, if it cannot; with `groups`, once the processes are
   /// split into that many teams.
-  [[nodiscard]] std::optional<std::string> obstacle(Route route, const packed::Collective& collective,
+  [[nodiscard]] std::optional<std::string> obstacle(Route route,
+                                                    const packed::Collective& collective,
                                                     Index groups = 1) const;
 
   /// Fetches only this process's own ranks, and writes the units that those hold.

@@ -37,7 +37,8 @@ VRANK_DEVICE States<Op, Reader> fold_group(const Reader& reader, int count, Inde
     constexpr int kLeft = ops::AnyOrder<Op> ? kSize - 1 : kSize / 2;
     const auto left = fold_group<Op, kFirst, kLeft>(reader, count, rank, step);
     if (count <= kFirst + kLeft) return left;
-    return combine<Op>(left, fold_group<Op, kFirst + kLeft, kSize - kLeft>(reader, count, rank, step));
+    return combine<Op>(left,
+                       fold_group<Op, kFirst + kLeft, kSize - kLeft>(reader, count, rank, step));
   }
 }
 
@@ -100,7 +101,8 @@ struct SharedLevels {
 
 /// Folds `count` rows, `step` apart. Subtrees wait in shared memory for their right-hand sibling.
 template <class Op, class Reader>
-VRANK_DEVICE States<Op, Reader> fold_run(Reader& reader, Index row, int step, int count, Index rank) {
+VRANK_DEVICE States<Op, Reader> fold_run(Reader& reader, Index row, int step, int count,
+                                         Index rank) {
   using Levels = SharedLevels<States<Op, Reader>>;
   States<Op, Reader> running = {};
   for (unsigned group = 0;; ++group, count -= kGroup, row += kGroup * step, rank += kGroup * step) {
@@ -109,7 +111,8 @@ VRANK_DEVICE States<Op, Reader> fold_run(Reader& reader, Index row, int step, in
       return fold_group<Op>(reader, rows, rank, step);
     };
     // With one lane, the tests for a short group would cost as much as the work.
-    auto states = Reader::kLanes == 1 && count >= kGroup ? fold_rows(kGroup) : fold_rows(lesser(count, kGroup));
+    auto states = Reader::kLanes == 1 && count >= kGroup ? fold_rows(kGroup)
+                                                         : fold_rows(lesser(count, kGroup));
     const bool last = count <= kGroup;
     if constexpr (ops::AnyOrder<Op>) {
       running = group == 0 ? states : combine<Op>(running, states);
@@ -132,7 +135,9 @@ struct Neighbours {
   static constexpr int kLanes = sizeof(Value::at) / sizeof(Value::at[0]);
   Value values[kCount];
 
-  [[nodiscard]] VRANK_DEVICE auto state(int k, int lane, Index /*rank*/) const { return values[k].at[lane]; }
+  [[nodiscard]] VRANK_DEVICE auto state(int k, int lane, Index /*rank*/) const {
+    return values[k].at[lane];
+  }
 };
 
 /// Folds the states of the first `holders` rows of threads into the first row.
@@ -146,21 +151,24 @@ VRANK_DEVICE void fold_block(Value& states, bool active, int holders) {
 #pragma unroll 1
   for (int bits = 0; 1 << bits < holders; bits += kRadixBits) {
     const int place = y & ((kRadix << bits) - 1);
-    if (active && place != 0 && place >> bits << bits == place) Levels::put(0, thread_in_block(), states);
+    if (active && place != 0 && place >> bits << bits == place)
+      Levels::put(0, thread_in_block(), states);
     __syncthreads();
     if (!active || place != 0) continue;
     const int count = ((holders - 1 - y) >> bits) + 1;
     Neighbours<Value, kRadix> neighbours = {{states}};
 #pragma unroll
     for (int k = 1; k < kRadix; ++k) {
-      if (k < count) neighbours.values[k] = Levels::get(0, thread_in_block() + (k << bits) * blockDim.x);
+      if (k < count)
+        neighbours.values[k] = Levels::get(0, thread_in_block() + (k << bits) * blockDim.x);
     }
     states = fold_group<Op, 0, kRadix>(neighbours, count, 0, 0);
   }
 }
 
 template <class Op, class Reader>
-__global__ void __launch_bounds__(kThreads, Reader::kLanes == 1 ? 4 : 2) fold_many(const __grid_constant__ FoldPass pass) {
+__global__ void __launch_bounds__(kThreads, Reader::kResidentBlocks)
+    fold_many(const __grid_constant__ FoldPass pass) {
   const Fold& fold = pass.fold;
   if (pass.splits > 1) let_next_kernel_start();
   const unsigned out_row = blockIdx.x / pass.column_blocks;
@@ -186,7 +194,8 @@ __global__ void __launch_bounds__(kThreads, Reader::kLanes == 1 ? 4 : 2) fold_ma
   States<Op, Reader> states = {};
   if (active) states = fold_run<Op>(reader, first_row + y * run, step, count, first_rank + y * run);
 
-  fold_block<Op>(states, active, kInterleaved ? lesser(rows, height) : ((rows - 1) >> (__ffs(run) - 1)) + 1);
+  fold_block<Op>(states, active,
+                 kInterleaved ? lesser(rows, height) : ((rows - 1) >> (__ffs(run) - 1)) + 1);
   if (active && y == 0) emit<Op>(fold, out_row, column, states);
 }
 
@@ -252,7 +261,8 @@ __global__ void __launch_bounds__(kThreads) scan_chunks(const __grid_constant__ 
     Value states[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch * kLanes; ++i) {
-      states[i / kLanes].at[i % kLanes] = ops::lift<Op>(inputs[i / kLanes].at[i % kLanes], rank + i / kLanes);
+      states[i / kLanes].at[i % kLanes] =
+          ops::lift<Op>(inputs[i / kLanes].at[i % kLanes], rank + i / kLanes);
     }
     scan_in_place<Op>(states);
     const Value total = states[kBatch - 1];
@@ -285,7 +295,8 @@ const CudaKernels* make_cuda_kernels() {
   static const CudaKernels kernels = {
       {address_of(fold_few<Op, ScalarReader<Op, false>>),
        address_of(fold_few<Op, ScalarReader<Op, false, kMask>>)},
-      {address_of(fold_few<Op, VectorReader<Op>>), address_of(fold_few<Op, VectorReader<Op, kMask>>)},
+      {address_of(fold_few<Op, VectorReader<Op>>),
+       address_of(fold_few<Op, VectorReader<Op, kMask>>)},
       address_of(fold_few<Op, VectorReader<Op, false, kGroup / 2>, kGroup / 2>),
       {address_of(fold_many<Op, ScalarReader<Op, false>>),
        address_of(fold_many<Op, ScalarReader<Op, false, kMask>>)},
@@ -294,7 +305,7 @@ const CudaKernels* make_cuda_kernels() {
       address_of(fold_many<Op, StagedReader<Op>>),
       address_of(fold_many<Op, ScalarReader<Op, true>>),
       address_of(scan_chunks<Op, 1>),
- address_of(scan_chunks<Op, greater<int>(1, kWordBytes / sizeof(typename Op::Input))>)};
+      address_of(scan_chunks<Op, greater<int>(1, kWordBytes / sizeof(typename Op::Input))>)};
   return &kernels;
 }
 

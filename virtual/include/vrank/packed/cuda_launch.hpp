@@ -13,7 +13,7 @@ namespace cuda {
 inline constexpr int kThreads = 256;     ///< in a block, at most
 inline constexpr int kVectorBytes = 16;  ///< that a thread loads at once
 inline constexpr int kWordBytes = 4;
-inline constexpr int kGroup = 8;         ///< rows that a thread has in flight
+inline constexpr int kGroup = 8;  ///< rows that a thread has in flight
 
 /// One launch of a fold. Threads run across columns in x, and down the rows in y.
 struct FoldPass {
@@ -46,7 +46,7 @@ struct CudaKernels {
   const void* fewer_vectors;    ///< half a group, with fewer registers and so more threads
   const void* many_scalars[2];  ///< any number of rows
   const void* many_vectors[2];
-  const void* many_staged;      ///< rows too short for vectors
+  const void* many_staged;  ///< rows too short for vectors
   const void* many_states;
   const void* scan_scalars;
   const void* scan_words;  ///< aligned words of narrow elements

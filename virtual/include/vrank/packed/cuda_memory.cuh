@@ -10,6 +10,12 @@ namespace vrank::packed::cuda {
 
 #define VRANK_DEVICE __device__ __forceinline__
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr int kMostResidentBlocks = 1024 / kThreads;
+#else
+inline constexpr int kMostResidentBlocks = 1536 / kThreads;
+#endif
+
 /// The values of adjacent columns.
 template <class T, int kLanes>
 struct Lanes {
@@ -78,11 +84,13 @@ class Straddle {
     const std::byte* first = address - skew_;
     halves_[0] = load_half(first, wanted);
     halves_[1] = load_half(first + kHalfVector, wanted);
-    if constexpr (kAlignment < kHalfVector) halves_[2] = load_half(first + kVectorBytes, wanted && skew_ != 0);
+    if constexpr (kAlignment < kHalfVector)
+      halves_[2] = load_half(first + kVectorBytes, wanted && skew_ != 0);
   }
 
   [[nodiscard]] VRANK_DEVICE uint4 shifted() const {
-    std::uint32_t w[6] = {halves_[0].x, halves_[0].y, halves_[1].x, halves_[1].y, halves_[2].x, halves_[2].y};
+    std::uint32_t w[6] = {halves_[0].x, halves_[0].y, halves_[1].x,
+                          halves_[1].y, halves_[2].x, halves_[2].y};
 #pragma unroll
     for (int i = 0; i < 5; ++i) w[i] = (skew_ & 4) != 0 ? w[i + 1] : w[i];
     if constexpr (kAlignment < 4) {
@@ -116,7 +124,8 @@ __device__ __noinline__ inline void load_rows_within(const std::byte* first, Ind
                                                      Bounds bounds, uint4* vectors) {
   // The rows are taken one by one, but need not be waited for one by one.
 #pragma unroll 1
-  for (int k = 0; k < count; ++k) asm volatile("prefetch.global.L1 [%0];" : : "l"(first + k * pitch));
+  for (int k = 0; k < count; ++k)
+    asm volatile("prefetch.global.L1 [%0];" : : "l"(first + k * pitch));
 #pragma unroll 1
   for (int k = 0; k < count; ++k, first += pitch) {
     const bool inside = bounds.hold_vectors(first, first);
@@ -133,7 +142,8 @@ VRANK_DEVICE T lane_of(const uint4& vector, int lane) {
     return bit_cast<T>(std::uint64_t{words[2 * lane + 1]} << 32 | words[2 * lane]);
   } else {
     constexpr int kInWord = 4 / sizeof(T);
-    return bit_cast<T>(static_cast<Bits<T>>(words[lane / kInWord] >> 8 * sizeof(T) * (lane % kInWord)));
+    return bit_cast<T>(
+        static_cast<Bits<T>>(words[lane / kInWord] >> 8 * sizeof(T) * (lane % kInWord)));
   }
 }
 
@@ -145,7 +155,8 @@ VRANK_DEVICE void store(std::byte* address, const Lanes<T, kLanes>& lanes, int c
       constexpr int kVectors = sizeof(lanes) / kVectorBytes;
       const auto vectors = bit_cast<Lanes<uint4, kVectors>>(lanes);
 #pragma unroll
-      for (int i = 0; i < kVectors; ++i) __stwb(reinterpret_cast<uint4*>(address) + i, vectors.at[i]);
+      for (int i = 0; i < kVectors; ++i)
+        __stwb(reinterpret_cast<uint4*>(address) + i, vectors.at[i]);
       return;
     }
   }
@@ -158,7 +169,9 @@ VRANK_DEVICE void store(std::byte* address, const Lanes<T, kLanes>& lanes, int c
 extern __shared__ uint4 shared_vectors[];
 
 VRANK_DEVICE std::byte* shared_bytes() { return reinterpret_cast<std::byte*>(shared_vectors); }
-VRANK_DEVICE int thread_in_block() { return static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x); }
+VRANK_DEVICE int thread_in_block() {
+  return static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
+}
 VRANK_DEVICE int threads_in_block() { return static_cast<int>(blockDim.x * blockDim.y); }
 
 /// Lets the next kernel in the stream get ready meanwhile, if it asked to be launched early.

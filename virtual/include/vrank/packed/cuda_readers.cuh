@@ -1,6 +1,7 @@
 // The ways in which a thread gets at a group of rows. Each reader has:
 //
 //   kLanes                  adjacent columns that a thread takes
+//   kResidentBlocks         how many blocks the compiler must leave registers for
 //   load(row, step, count)  starts loading up to kGroup rows
 //   state(k, lane, rank)    the state of one element of row k of the group
 #pragma once
@@ -17,6 +18,7 @@ template <class Op, bool kFromStates, bool kMasked = false>
 class ScalarReader {
  public:
   static constexpr int kLanes = 1;
+  static constexpr int kResidentBlocks = 4;
   using Element = std::conditional_t<kFromStates, typename Op::State, typename Op::Input>;
 
   VRANK_DEVICE ScalarReader(const FoldPass& pass, Index column, Index /*first_row*/, Index /*rows*/)
@@ -125,6 +127,7 @@ class VectorReader {
  public:
   using Input = typename Op::Input;
   static constexpr int kLanes = kVectorBytes / sizeof(Input);
+  static constexpr int kResidentBlocks = 2;
 
   VRANK_DEVICE VectorReader(const FoldPass& pass, Index column, Index first_row, Index rows)
       : pass_(pass), column_(column) {
@@ -132,7 +135,8 @@ class VectorReader {
     const Rows& all = pass.fold.rows;
     const bool overhangs = pass.aligned ? column + kLanes > all.columns
                                         : column == 0 || column + 2 * kLanes > all.columns;
-    near_end_ = overhangs && (first_row < pass.end_rows || first_row + rows + pass.end_rows > all.count);
+    near_end_ =
+        overhangs && (first_row < pass.end_rows || first_row + rows + pass.end_rows > all.count);
   }
 
   VRANK_DEVICE void load(Index row, int step, int count) {
@@ -147,7 +151,8 @@ class VectorReader {
       for (int k = 0; k < kRows; ++k) vectors_[k] = vectors[k];
     } else if (pass_.aligned) {
 #pragma unroll
-      for (int k = 0; k < kRows; ++k, first += pitch) vectors_[k] = load_aligned(first, wanted(k, count));
+      for (int k = 0; k < kRows; ++k, first += pitch)
+        vectors_[k] = load_aligned(first, wanted(k, count));
     } else {
       Straddle<sizeof(Input)> straddles[kRows];
 #pragma unroll
@@ -181,6 +186,7 @@ class StagedReader {
  public:
   using Input = typename Op::Input;
   static constexpr int kLanes = 1;
+  static constexpr int kResidentBlocks = sizeof(Input) < 8 && kMostResidentBlocks >= 6 ? 6 : 4;
 
   VRANK_DEVICE StagedReader(const FoldPass& pass, Index column, Index first_row, Index rows)
       : first_row_(static_cast<int>(first_row)), pitch_(static_cast<int>(pass.fold.rows.pitch)) {
@@ -206,18 +212,21 @@ class StagedReader {
     __pipeline_wait_prior(0);
     __syncthreads();
     const int segment = kOneSegment ? 0 : static_cast<int>(threadIdx.y);
-    offset_ = pass.stage_offset + skew + segment * (pass.segment_pitch - pass.segment_bytes) + static_cast<int>(column * sizeof(Input));
+    offset_ = pass.stage_offset + skew + segment * (pass.segment_pitch - pass.segment_bytes) +
+              static_cast<int>(column * sizeof(Input));
   }
 
   VRANK_DEVICE void load(Index row, int step, int count) {
-    const std::byte* first = shared_bytes() + offset_ + (static_cast<int>(row) - first_row_) * pitch_;
+    const std::byte* first =
+        shared_bytes() + offset_ + (static_cast<int>(row) - first_row_) * pitch_;
     // Segments start in only eight different banks. Mirroring a whole group's tree spreads the
     // threads over the rest, and changes nothing since `combine` is commutative.
     constexpr bool kMirrors = !kOneSegment && !ops::UsesRank<Op> && sizeof(Input) == 2;
     const int mirror = kMirrors && count == kGroup ? static_cast<int>(threadIdx.y / 8 % 4 * 2) : 0;
 #pragma unroll
     for (int k = 0; k < kGroup; ++k) {
-      if (k < count) values_[k] = *reinterpret_cast<const Bits<Input>*>(first + (k ^ mirror) * step * pitch_);
+      if (k < count)
+        values_[k] = *reinterpret_cast<const Bits<Input>*>(first + (k ^ mirror) * step * pitch_);
     }
   }
 
@@ -235,10 +244,12 @@ class StagedReader {
     const int padding = pass.segment_pitch - pass.segment_bytes;
     const int staged = kOneSegment ? bytes : pass.segment_pitch * static_cast<int>(blockDim.y);
 #pragma unroll 2
-    for (int at = thread_in_block() * kVectorBytes; at < staged; at += threads_in_block() * kVectorBytes) {
+    for (int at = thread_in_block() * kVectorBytes; at < staged;
+         at += threads_in_block() * kVectorBytes) {
       const int segment = kOneSegment ? 0 : static_cast<int>(__umulhi(at, pass.per_segment_pitch));
       const int offset = at - segment * padding;
-      const bool needed = at - segment * pass.segment_pitch < skew + pass.segment_bytes && offset < bytes;
+      const bool needed =
+          at - segment * pass.segment_pitch < skew + pass.segment_bytes && offset < bytes;
       if (kOneSegment || needed) copy(shared_bytes() + pass.stage_offset + at, offset);
     }
   }

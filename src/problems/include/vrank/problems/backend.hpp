@@ -19,7 +19,8 @@ struct BackendKind {
   /// Throws a BackendError that says why the backend cannot be used.
   void (*require)() = nullptr;
   /// Real backends only: makes the library over a group of processes, or none if that is MPI.
-  std::unique_ptr<real::Communicator> (*connect)(real::HostCommunicator&, packed::Engine&) = nullptr;
+  std::unique_ptr<real::Communicator> (*connect)(real::HostCommunicator&,
+                                                 packed::Engine&) = nullptr;
 
   [[nodiscard]] bool is_real() const { return connect != nullptr; }
 
@@ -36,7 +37,8 @@ const BackendKind& find_backend(std::string_view name);
 /// Some of a job's processes, which run collectives together.
 class Group {
  public:
-  Group(const BackendKind& kind, packed::Engine& engine, std::shared_ptr<real::HostCommunicator> processes);
+  Group(const BackendKind& kind, packed::Engine& engine,
+        std::shared_ptr<real::HostCommunicator> processes);
 
   [[nodiscard]] real::HostCommunicator& processes() const { return *processes_; }
   [[nodiscard]] real::Team& team() { return team_; }
@@ -51,7 +53,8 @@ class Backend {
  public:
   /// A real backend is opened by all of `world` together. A virtual one needs no world; given one,
   /// it takes only this process's share of the host's cores and GPUs.
-  explicit Backend(const BackendKind& kind, std::shared_ptr<real::HostCommunicator> world = nullptr);
+  explicit Backend(const BackendKind& kind,
+                   std::shared_ptr<real::HostCommunicator> world = nullptr);
 
   [[nodiscard]] const BackendKind& kind() const { return kind_; }
   [[nodiscard]] packed::Engine& engine() const { return *engine_; }
@@ -59,7 +62,9 @@ class Backend {
 
   /// All processes; null on a virtual backend.
   [[nodiscard]] const std::shared_ptr<Group>& all() const { return all_; }
-  [[nodiscard]] real::HostCommunicator* world() const { return all_ ? &all_->processes() : nullptr; }
+  [[nodiscard]] real::HostCommunicator* world() const {
+    return all_ ? &all_->processes() : nullptr;
+  }
 
   /// Those of one colour. Called by all.
   [[nodiscard]] std::shared_ptr<Group> split(int colour) const;

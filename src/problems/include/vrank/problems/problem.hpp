@@ -66,10 +66,13 @@ class Problem {
   [[nodiscard]] virtual const Summary& summary() const = 0;
 
   /// Why a real backend's route cannot run this problem, if it cannot.
-  [[nodiscard]] virtual std::optional<std::string> obstacle(const Backend& backend, real::Route route) const = 0;
+  [[nodiscard]] virtual std::optional<std::string> obstacle(const Backend& backend,
+                                                            real::Route route) const = 0;
 
   /// The problem and the backend must outlive the execution. A virtual backend ignores the route.
-  [[nodiscard]] virtual std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route, Loading loading) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Execution> prepare(const Backend& backend,
+                                                           real::Route route,
+                                                           Loading loading) const = 0;
 };
 
 /// Reads the headers of the files, and the model. Throws an InputError if anything does not fit.
