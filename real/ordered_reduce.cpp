@@ -17,9 +17,9 @@ class OrderedReduce {
 
   void run() const {
     Window* window = call_.window != nullptr && call_.window->open() ? call_.window : nullptr;
-    if (rows_ * call_.pattern.columns * element_size_ <= Window::kShortBytes) {
-      return fold_everywhere(window);
-    }
+    // By messages, a reduce-scatter is one step anyway, and brings each process only its block.
+    const bool is_short = rows_ * call_.pattern.columns * element_size_ <= Window::kShortBytes;
+    if (is_short && (window != nullptr || !scattered_)) return fold_everywhere(window);
     if (window != nullptr) {
       constexpr Index kAlignment = 64;  // columns: no two inboxes share a cache line
       const Index width = std::min(window->inbox_bytes() / (rows_ * element_size_),

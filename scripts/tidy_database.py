@@ -7,6 +7,9 @@ from pathlib import Path
 
 Entry = dict[str, str]
 
+# GCC has warnings of its own, and its std::stable_sort calls a function that it has deprecated.
+QUIET = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
+
 
 def for_clang(entry: Entry, host_flags: list[str]) -> Entry:
     compiler, *flags = shlex.split(entry["command"])
@@ -16,7 +19,7 @@ def for_clang(entry: Entry, host_flags: list[str]) -> Entry:
         cuda += ["-Wno-unknown-cuda-version", "-isystem", str(toolkit / "include/cccl")]
         defines = [flag for flag in flags if flag.startswith("-D")]
         flags = ["-std=c++20", *cuda, *host_flags, *defines, "-c", entry["file"]]
-    return entry | {"command": shlex.join(["clang++", "-Wno-unknown-warning-option", *flags])}
+    return entry | {"command": shlex.join(["clang++", *QUIET, *flags])}
 
 
 def main() -> None:

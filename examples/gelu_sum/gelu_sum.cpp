@@ -11,6 +11,8 @@
 #include <vrank/real/mpi.hpp>
 #include <vrank/real/team.hpp>
 
+namespace {
+
 struct GeluSum {
   using Input = float;
   using State = float;
@@ -20,8 +22,6 @@ struct GeluSum {
   static VRANK_HD State combine(State a, State b) { return a + b; }
   static VRANK_HD Output finish(State sum, vrank::Index /*ranks*/) { return sum; }
 };
-
-namespace {
 
 bool compare_paths() {
   using vrank::Index;

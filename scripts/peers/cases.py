@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 import bridge
-
-Tensor = torch.Tensor
 
 
 @dataclass

@@ -49,12 +49,18 @@ void Job::make_problems() {
     throw InputError(fmt::format("--processes is {}, but the launcher started {}",
                                  *options.processes, world->processes()));
   }
+  if (!request.problem.empty()) return problems.push_back(problems::make_problem(request));
+  // The named problems that can take the options given, such as --dtype.
   for (const problems::ProblemName& entry : problems::problem_names()) {
-    if (!options.request.problem.empty() || !entry.named) continue;
+    if (!entry.named) continue;
     request.problem = entry.name;
-    problems.push_back(problems::make_problem(request));
+    try {
+      problems.push_back(problems::make_problem(request));
+    } catch (const InputError& error) {
+      left_out.push_back({entry.name, error.what()});
+    }
   }
-  if (problems.empty()) problems.push_back(problems::make_problem(request));
+  if (problems.empty()) throw InputError(left_out[0].reason);
 }
 
 void Job::choose_backends() {
@@ -82,7 +88,10 @@ void Job::choose_backends() {
     return;
   }
   for (const problems::BackendKind& kind : problems::backend_kinds()) {
-    if (const auto reason = kind.absence()) {
+    auto reason = kind.absence();
+    if (!reason && kind.is_real() && options.command == Command::kBench)
+      reason = too_many_to_start();
+    if (reason) {
       missing.push_back({kind.name, *reason});
     } else if (options.command != Command::kVerify || kind.is_real()) {
       backends.push_back(&kind);
@@ -94,6 +103,16 @@ void Job::choose_backends() {
       reasons += fmt::format("\n  {}: {}", backend, reason);
     throw BackendError("there is no real backend, so nothing was compared" + reasons);
   }
+}
+
+std::optional<std::string> Job::too_many_to_start() const {
+  constexpr Index kMostUnasked = 128;
+  const Index ranks = problems[0]->summary().ranks;
+  if (world || options.processes || ranks <= kMostUnasked) return std::nullopt;
+  return fmt::format(
+      "{} ranks would be as many processes on this host; say how many to start, such as "
+      "--processes 8",
+      ranks);
 }
 
 void Job::count_processes() {
@@ -108,13 +127,7 @@ void Job::count_processes() {
   const Index count = world ? world->processes() : options.processes.value_or(ranks);
   if (count > ranks)
     throw InputError(fmt::format("{} processes are too many for {} ranks", count, ranks));
-  constexpr Index kMostUnasked = 128;
-  if (!world && !options.processes && ranks > kMostUnasked) {
-    throw InputError(
-        fmt::format("{} ranks would be as many processes on this host; say how many to start, such "
-                    "as --processes 8",
-                    ranks));
-  }
+  if (const auto reason = too_many_to_start()) throw InputError(*reason);
   if (count < ranks && options.routes == std::vector{real::Route::kLibrary}) {
     throw InputError(fmt::format(
         "the library route needs one process for each rank, but there are {} for {} ranks", count,

@@ -17,7 +17,7 @@ enum Status : std::uint8_t { kFine, kDisagree, kBadInput, kBackendFailed, kUndec
 using World = std::shared_ptr<real::HostCommunicator>;
 
 struct Missing {
-  std::string_view backend;
+  std::string_view name;
   std::string reason;
 };
 
@@ -32,6 +32,7 @@ struct Job {
   const Options& options;
   World world;
   std::vector<std::unique_ptr<problems::Problem>> problems;
+  std::vector<Missing> left_out;  ///< named problems that cannot take the options
   std::vector<const problems::BackendKind*> backends;
   std::vector<Missing> missing;  ///< backends that were not asked for by name, and are not there
   std::vector<real::Route> routes;
@@ -41,6 +42,7 @@ struct Job {
   void make_problems();
   void choose_backends();
   void count_processes();
+  [[nodiscard]] std::optional<std::string> too_many_to_start() const;
 };
 
 /// Whether the command may use a real backend.

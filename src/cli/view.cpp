@@ -85,6 +85,8 @@ void print_notes(const Job& job) {
     }
     fmt::print(stderr, "vrank: ranks 0 to {} are {}\n", files.size() - 1, fmt::join(shown, ", "));
   }
+  for (const auto& [problem, reason] : job.left_out)
+    fmt::print(stderr, "vrank: {} is left out: {}\n", problem, reason);
   for (const auto& [backend, reason] : job.missing)
     fmt::print(stderr, "vrank: {} is not available: {}\n", backend, reason);
 }

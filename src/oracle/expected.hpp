@@ -1,6 +1,7 @@
 // What the oracle knows of one element, and the verdict that follows from it.
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include <vrank/oracle/judge.hpp>
@@ -26,9 +27,8 @@ template <class Expect>
 void judge_element(const Element& got, const Element& defined, const Results& results,
                    Expect expected, Finding& finding) {
   const auto record = [&](Verdict verdict, Cause cause, Element element, const Expected& limits) {
-    const Number error =
-        element.got > limits.exact ? element.got - limits.exact : limits.exact - element.got;
-    if (error - error == 0)
+    const Number error = std::abs(element.got - limits.exact);
+    if (std::isfinite(error))
       finding.max_abs_error = greater(finding.max_abs_error, static_cast<double>(error));
     ++finding.compared;
     if (verdict < Verdict::kOverflow) {

@@ -21,11 +21,11 @@ void compare(const Claim& claim, const std::byte* given, Index index, Index coun
       if (got.bits == sent.bits) continue;
       got.index += index;
       got.exact = sent.got;
-      const Number error = greater(got.got - sent.got, sent.got - got.got);
+      const Number error = std::abs(got.got - sent.got);
       finding.merge({.verdict = Verdict::kWrong,
                      .cause = result == claim.results.got ? Cause::kUnknown : Cause::kVirtual,
                      .wrong = 1,
-                     .max_abs_error = error - error == 0 ? static_cast<double>(error) : 0,
+                     .max_abs_error = std::isfinite(error) ? static_cast<double>(error) : 0,
                      .first = got});
     }
     return;

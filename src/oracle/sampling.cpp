@@ -81,9 +81,11 @@ class Reference {
     const auto unit = static_cast<Real>(FloatFormat(wide_dtype(dtype)).unit);
     // Sums over dimensions go in runs of 16. Sums over samples go in runs of at most 512, whose
     // totals are added 32 abreast.
-    log_error_ = unit * static_cast<Real>(std::min(dimensions_, 21 + dimensions_ / 16) + 16);
-    sum_error_ = unit * static_cast<Real>(8 * model.components + 2 * std::min<Index>(samples, 512) +
-                                          samples / 65536 + 128);
+    const Index log_steps = std::min(dimensions_, 21 + dimensions_ / 16) + 16;
+    const Index sum_steps =
+        8 * model.components + 2 * std::min<Index>(samples, 512) + samples / 65536 + 128;
+    log_error_ = unit * static_cast<Real>(log_steps);
+    sum_error_ = unit * static_cast<Real>(sum_steps);
   }
 
   void add(std::span<const Real> x) {

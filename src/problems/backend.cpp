@@ -14,7 +14,7 @@
 namespace vrank::problems {
 namespace {
 
-const std::array<BackendKind, 4> kBackends = {{
+constexpr std::array<BackendKind, 4> kBackends = {{
     {"cpu", false, [] {}},
     {"cuda", true, [] { packed::cuda_device_count(); }},
     {"mpi", false, real::require_mpi,

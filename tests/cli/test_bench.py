@@ -28,6 +28,12 @@ def test_a_wrong_result_fails_the_benchmark():
     assert [row["wrong"] for row in rows] == [1, 0]
 
 
+def test_many_ranks_are_timed_virtually_by_default():
+    report = vrank_json("bench all-reduce --ranks 512")
+    assert {row["route"] for row in report["rows"]} == {None}
+    assert "--processes" in next(m["reason"] for m in report["missing"] if m["backend"] == "mpi")
+
+
 def test_text_has_a_row_for_each_backend():
     assert "\ncpu " in vrank("bench importance-sampling --backend cpu").stdout
 

@@ -45,6 +45,12 @@ def test_named_problems_on_nccl(ranks):
     ]
 
 
+def test_bare_verify_leaves_out_what_cannot_take_the_dtype():
+    result = vrank("verify --backend mpi --dtype bfloat16")
+    assert "6 of 6 agree" in result.stdout
+    assert "bitmask-or-popcount is left out" in result.stderr
+
+
 def test_bare_verify_starts_mpirun_and_prints_a_table():
     result = vrank("verify")
     assert all(name in result.stdout for name in NAMED)

@@ -60,7 +60,7 @@ TEST(Oracle, CatchesTwoPathsThatAreWrongTogether) {
 }
 
 TEST(Oracle, NamesAnOverflow) {
-  const Float16 large = narrow<Float16>(40000);
+  const auto large = narrow<Float16>(40000);
   EXPECT_EQ(judge("mean", {large, large}, large, infinity<Float16>()).verdict, Verdict::kOverflow);
   EXPECT_EQ(judge("mean", {large, large}, large, Float16{0xfc00}).verdict, Verdict::kWrong);
   EXPECT_EQ(judge("mean", {large, large}, infinity<Float16>(), infinity<Float16>()).verdict,

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
 #include <random>
 #include <span>
@@ -25,7 +26,7 @@ Bytes bytes_of(const std::vector<T>& values) {
 template <class T>
 std::vector<T> values_of(const Bytes& bytes) {
   std::vector<T> values(bytes.size() / sizeof(T));
-  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::byte*>(values.data()));
+  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(values.data()));
   return values;
 }
 

@@ -52,7 +52,6 @@ class TileFolder {
 
   [[nodiscard]] const CpuKernels& kernels() const { return kernels_; }
 
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree, at most 31 levels
   void fold(const Rows& rows, bool states, Index rank, std::byte* out, std::byte* free) const {
     const Index count = rows.count;
     const bool whole = floor_power(count) == count;

@@ -24,7 +24,7 @@ class DefaultFloatMode {
 
  private:
   static constexpr unsigned kDefault = _MM_MASK_MASK;
-  [[nodiscard]] bool changed() const { return (saved_ & ~unsigned{_MM_EXCEPT_MASK}) != kDefault; }
+  [[nodiscard]] bool changed() const { return (saved_ & ~_MM_EXCEPT_MASK) != kDefault; }
   unsigned saved_ = _mm_getcsr();
 #endif
 };

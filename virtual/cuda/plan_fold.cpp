@@ -149,7 +149,6 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
 
 }  // namespace
 
-// NOLINTNEXTLINE(misc-no-recursion): each pass leaves under a tenth of the rows
 void fold(const Context& context, const Reduction& reduction, const Fold& step) {
   if (step.rows.bytes() == 0) return;
   auto [launch, pass] = plan_pass(context, reduction, step);

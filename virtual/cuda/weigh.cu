@@ -32,14 +32,14 @@ VRANK_DEVICE Real& partial(const WeighPass& pass, Index at, unsigned block) {
 }
 
 /// True in the last block to come here, which can then read what all the others wrote.
-VRANK_DEVICE bool is_last_block(unsigned* arrived) {
+VRANK_DEVICE bool is_last_block(const WeighPass& pass) {
   __syncthreads();
   unsigned before = gridDim.x;
   if (threadIdx.x == 0) {
     // Releases the whole block's writes, and acquires the others'. Wraps to 0 for the next launch.
     asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
                  : "=r"(before)
-                 : "l"(arrived), "r"(gridDim.x - 1)
+                 : "l"(pass.arrived), "r"(gridDim.x - 1)
                  : "memory");
   }
   return __syncthreads_or(before == gridDim.x - 1) != 0;
@@ -50,7 +50,7 @@ VRANK_DEVICE bool is_last_block(unsigned* arrived) {
 template <class T>
 VRANK_DEVICE void finish_grid(const WeighPass& pass) {
   using Real = Wide<T>;
-  if (!is_last_block(pass.arrived)) return;
+  if (!is_last_block(pass)) return;
   constexpr int kAtOnce = 3;
   constexpr int kBlocksAtOnce = 2;
   const Weigh& weigh = pass.weigh;

@@ -55,7 +55,7 @@ VRANK_HD NormalPair normal_pair(std::uint32_t radial, std::uint32_t angular) {
   const float a2 = a * a;
   const float sine = a * (1 + a2 * (-1.F / 6 + a2 * (1.F / 120 + a2 * (-1.F / 5040))));
   const float cosine = 1 + a2 * (-0.5F + a2 * (1.F / 24 + a2 * (-1.F / 720 + a2 * (1.F / 40320))));
-  const float x = bit_cast<float>(bit_cast<std::uint32_t>(radius * cosine) ^ angular << 31);
+  const auto x = bit_cast<float>(bit_cast<std::uint32_t>(radius * cosine) ^ angular << 31);
   const float y = radius * sine;
   const bool swapped = (angular & 2U) != 0;
   return {swapped ? y : x, swapped ? x : y};

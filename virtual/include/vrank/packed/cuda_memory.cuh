@@ -147,6 +147,14 @@ VRANK_DEVICE T lane_of(const uint4& vector, int lane) {
   }
 }
 
+/// In assembly, so that it stays one store however the vector was put together.
+VRANK_DEVICE void store_aligned(void* address, const uint4& v) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(address), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)
+               : "memory");
+}
+
 /// Stores the first `count` lanes, if there are that many.
 template <class T, int kLanes>
 VRANK_DEVICE void store(std::byte* address, const Lanes<T, kLanes>& lanes, int count) {
@@ -155,8 +163,7 @@ VRANK_DEVICE void store(std::byte* address, const Lanes<T, kLanes>& lanes, int c
       constexpr int kVectors = sizeof(lanes) / kVectorBytes;
       const auto vectors = bit_cast<Lanes<uint4, kVectors>>(lanes);
 #pragma unroll
-      for (int i = 0; i < kVectors; ++i)
-        __stwb(reinterpret_cast<uint4*>(address) + i, vectors.at[i]);
+      for (int i = 0; i < kVectors; ++i) store_aligned(address + i * kVectorBytes, vectors.at[i]);
       return;
     }
   }

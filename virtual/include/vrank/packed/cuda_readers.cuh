@@ -103,7 +103,7 @@ struct GroupMask {
     constexpr int kSize = sizeof(Piece);
 #pragma unroll
     for (unsigned& row : bits) row = 0;
-#pragma unroll(kLanes / kSize < 4 ? kLanes / kSize : 4)
+#pragma unroll 4
     for (int lane = 0; lane < kLanes; lane += kSize) {
       Piece pieces[kGroup];
 #pragma unroll
