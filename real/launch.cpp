@@ -65,7 +65,9 @@ std::optional<Launched> launched() {
       {"PMI_RANK", "PMI_SIZE"},
       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
   }};
-  for (const auto& [process_name, size_name] : kVariables) {
+  // A shell from `srun --pty` is a place to start jobs from, not a job.
+  const bool in_shell = std::getenv("SLURM_PTY_PORT") != nullptr;
+  for (const auto& [process_name, size_name] : std::span(kVariables).first(in_shell ? 2 : 3)) {
     const char* process = std::getenv(process_name);
     const char* size = std::getenv(size_name);
     if (process != nullptr && size != nullptr) {

@@ -4,6 +4,7 @@ import ctypes
 import os
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_void_p
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -11,7 +12,7 @@ BUILD = Path(os.environ.get("VRANK_BUILD", Path(__file__).parents[2] / "build"))
 KINDS = {"all-reduce": 0, "scan": 3, "all-gather": 4, "all-to-all": 8}  # as in pattern.hpp
 
 _library = ctypes.CDLL(str(BUILD / "libvrank_bridge.so"))
-_COMMON = [c_bool, c_void_p, c_char_p, c_int64, c_int64, c_void_p, c_void_p]
+_COMMON: list[Any] = [c_bool, c_void_p, c_char_p, c_int64, c_int64, c_void_p, c_void_p]
 _library.bridge_collective.argtypes = [*_COMMON, c_int, c_char_p, c_void_p, c_void_p]
 _library.bridge_sampling.argtypes = [*_COMMON, c_void_p, c_int64, c_void_p]
 _library.bridge_collective.restype = _library.bridge_sampling.restype = c_void_p

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "view.hpp"
 
 namespace vrank::cli {
@@ -21,7 +19,8 @@ Json as_json(const std::vector<Measurement>& measurements, const Job& job) {
                 {"p99_us", to_json(one.p99_us)},
                 {"algbw", to_json(one.algbw)},
                 {"busbw", to_json(one.busbw)},
-                {"wrong", one.wrong ? Json(*one.wrong) : Json()},
+                {"wrong", one.finding ? Json(one.finding->wrong) : Json()},
+                {"verdict", one.finding ? Json(name_of(one.finding->verdict)) : Json()},
                 {"shared_gpu", one.shared_gpu},
                 {"oversubscribed", one.oversubscribed}});
     rows.push_back(row);
@@ -38,11 +37,13 @@ std::string as_text(const std::vector<Measurement>& measurements, const Job& job
   const auto figure = [](double value) { return fmt::format("{:.2f}", value); };
   for (const Measurement& one : measurements) {
     std::vector<std::string_view> caveats;
+    if (one.finding && one.finding->verdict == oracle::Verdict::kUndecided)
+      caveats.emplace_back("the check is undecided");
     if (one.shared_gpu) caveats.emplace_back("ranks share a GPU");
     if (one.oversubscribed) caveats.emplace_back("more processes than cores");
     rows.push_back({std::string(one.backend), one.route ? std::string(name_of(*one.route)) : "-",
                     figure(one.time_us), figure(one.p99_us), figure(one.algbw), figure(one.busbw),
-                    one.wrong ? std::to_string(*one.wrong) : "-",
+                    one.finding ? std::to_string(one.finding->wrong) : "-",
                     fmt::format("{}", fmt::join(caveats, "; "))});
   }
   return fmt::format("{}, {} ranks, {}, size {} bytes; {} iterations with a warm cache\n\n{}",
@@ -81,9 +82,9 @@ Status bench_command(const Job& job) {
     if (measurements.empty()) throw BackendError("nothing was measured");
     job.options.json ? print(as_json(measurements, job)) : print(as_text(measurements, job));
   });
-  return std::ranges::any_of(measurements, [](const Measurement& one) { return one.wrong > 0; })
-             ? kDisagree
-             : kFine;
+  oracle::Finding all;
+  for (const Measurement& one : measurements) all.merge(one.finding.value_or(oracle::Finding{}));
+  return status_of(all.verdict);
 }
 
 }  // namespace vrank::cli

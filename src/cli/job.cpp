@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <vrank/files/writer.hpp>
+#include <vrank/real/launch.hpp>
 
 namespace vrank::cli {
 
@@ -41,13 +42,14 @@ Job::Job(const Options& options, World world)
 
 void Job::make_problems() {
   problems::Request request = options.request;
-  request.processes = world ? world->processes() : options.processes;
+  const auto place = real::launched();
+  request.processes = place ? place->processes : options.processes;
   if (options.processes && (*options.processes < 1 || *options.processes > kMaxRanks)) {
     throw InputError(fmt::format("--processes cannot be {}", *options.processes));
   }
   if (options.processes && options.processes != request.processes) {
     throw InputError(fmt::format("--processes is {}, but the launcher started {}",
-                                 *options.processes, world->processes()));
+                                 *options.processes, place->processes));
   }
   if (!request.problem.empty()) return problems.push_back(problems::make_problem(request));
   // The named problems that can take the options given, such as --dtype.

@@ -14,6 +14,11 @@ namespace vrank::cli {
 
 enum Status : std::uint8_t { kFine, kDisagree, kBadInput, kBackendFailed, kUndecided };
 
+constexpr Status status_of(oracle::Verdict verdict) {
+  if (verdict == oracle::Verdict::kUndecided) return kUndecided;
+  return verdict > oracle::Verdict::kUndecided ? kDisagree : kFine;
+}
+
 using World = std::shared_ptr<real::HostCommunicator>;
 
 struct Missing {

@@ -46,6 +46,7 @@ Json as_json(const Case& one, std::string_view virtual_backend) {
   record.update({{"virtual_backend", virtual_backend},
                  {"calls", one.calls},
                  {"verdict", name_of(finding.verdict)},
+                 {"order", nullptr},
                  {"compared", finding.compared},
                  {"wrong", finding.wrong},
                  {"max_abs_error", to_json(finding.max_abs_error)},
@@ -144,8 +145,7 @@ Status verify_command(const Job& job) {
                                               report.cases[0].obstacle.value_or(""));
   }
   if (job.speaks()) job.options.json ? print(as_json(report, job)) : print(as_text(report, job));
-  if (report.worst() == Verdict::kUndecided) return kUndecided;
-  return report.worst() > Verdict::kUndecided ? kDisagree : kFine;
+  return status_of(report.worst());
 }
 
 }  // namespace vrank::cli

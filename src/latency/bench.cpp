@@ -57,7 +57,7 @@ Measurement measure(const problems::Problem& problem, const problems::Backend& b
   const problems::Summary& summary = problem.summary();
   result.algbw = static_cast<double>(summary.size_bytes) / result.time_us / 1e3;
   result.busbw = result.algbw * bus_factor(summary.kind, summary.group_ranks);
-  if (options.check) result.wrong = execution->judge(backend.engine()).wrong;
+  if (options.check) result.finding = execution->judge(backend.engine());
   return result;
 }
 

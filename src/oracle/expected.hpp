@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include <vrank/oracle/judge.hpp>
@@ -16,6 +17,9 @@ struct Expected {
   bool may_fall = false;  ///< -inf
   bool may_be_nan = false;
   std::optional<Number> wrapped = std::nullopt;
+  bool keeps_sign = false;  ///< however wide the bound
+  /// Where the bound proves little: a result further than this from the virtual one is undecided.
+  Number cleared = std::numeric_limits<Number>::infinity();
 };
 
 /// How one value stands to what is expected; never `kIdentical`.
@@ -55,7 +59,9 @@ void judge_element(const Element& got, const Element& defined, const Results& re
   }
   if (got.bits == defined.bits) return record(Verdict::kIdentical, Cause::kNone, got, tight);
   const Expected loose = expected(false);
-  const Verdict verdict = classify(loose, got.got);
+  Verdict verdict = classify(loose, got.got);
+  if (verdict == Verdict::kRounding && std::abs(got.got - defined.got) > loose.cleared)
+    verdict = Verdict::kUndecided;
   if (results.same_bits && verdict != Verdict::kWrong)
     return record(Verdict::kWrong, Cause::kNotDefined, got, loose);
   record(verdict, Cause::kUnknown, got, loose);

@@ -15,7 +15,8 @@ Verdict classify(const Expected& expected, Number value) {
   } else if (std::isinf(value)) {
     overflowed = value > 0 ? expected.may_rise : expected.may_fall;
   } else if (std::abs(value - expected.exact) <= expected.bound) {
-    return std::isinf(expected.bound) ? Verdict::kUndecided : Verdict::kRounding;
+    const bool flipped = value != 0 && std::signbit(value) != std::signbit(expected.exact);
+    return expected.keeps_sign && flipped ? Verdict::kWrong : Verdict::kRounding;
   }
   return overflowed ? Verdict::kOverflow : Verdict::kWrong;
 }

@@ -109,6 +109,8 @@ struct FloatProduct {
     product.may_rise = overflows && !std::signbit(exact);
     product.may_fall = overflows && std::signbit(exact);
     product.may_be_nan = overflows && underflows;
+    product.keeps_sign = true;
+    if (std::isinf(product.bound)) product.cleared = 0;
     how.round_result(product);
     return product;
   }

@@ -11,6 +11,10 @@
 namespace vrank::oracle {
 namespace {
 
+/// The bound grows with the square of the dimensions. However wide it gets, results that differ by
+/// more than one part in this many are not called rounding.
+constexpr int kClearedShare = 64;
+
 template <class Real>
 std::vector<Real> read_array(DType dtype, const void* data, Index count) {
   std::vector<Real> values(count);
@@ -58,13 +62,18 @@ template <class Real>
 struct Moment {
   Real sum = 0;
   Real error = 0;
+  Real size = 0;  ///< Σ w |f|
 };
 
 template <class Real>
 class Reference {
  public:
   Reference(DType dtype, Index samples, const Model& model)
-      : dtype_(dtype), dimensions_(model.dimensions), moments_(model.dimensions) {
+      : dtype_(dtype),
+        dimensions_(model.dimensions),
+        samples_(samples),
+        moments_(model.dimensions),
+        unweighted_(model.dimensions) {
     const auto read = [&](const void* data, Index count) {
       return std::span<const Real>(
           arrays_.emplace_back(read_array<Real>(wide_dtype(dtype), data, count)));
@@ -113,6 +122,8 @@ class Reference {
     for (Index d = 0; d < dimensions_; ++d) {
       moments_[d].sum += weight * x[d];
       moments_[d].error += error * std::abs(x[d]);
+      moments_[d].size += weight * std::abs(x[d]);
+      unweighted_[d] += std::abs(x[d]);
     }
   }
 
@@ -123,15 +134,23 @@ class Reference {
     Number least = least_weights;
     if (at < dimensions_) {
       result.exact = moments_[at].sum / weights_.sum;
-      result.bound = (moments_[at].error + std::abs(result.exact) * weights_.error) / least_weights;
+      // The smallest weights are flushed to 0, and any product may underflow.
+      const Number flushed = std::exp(dtype_ == DType::kFloat64 ? -699.L : -79.L) * normals_.size();
+      const Number lost =
+          flushed * unweighted_[at] + samples_ * FloatFormat(wide_dtype(dtype_)).smallest;
+      result.bound =
+          (moments_[at].error + lost + std::abs(result.exact) * weights_.error) / least_weights;
+      result.cleared = (moments_[at].size / kClearedShare + lost) / weights_.sum;
     } else {
       const Number most_weights = weights_.sum + weights_.error;
       least = squares_.sum - squares_.error;
       result.exact = weights_.sum * weights_.sum / squares_.sum;
       result.bound = most_weights * most_weights / least - result.exact;
+      result.cleared = result.exact / kClearedShare;
     }
     if (!(least > 0)) result.bound = std::numeric_limits<Number>::infinity();
     const FloatFormat format(at < dimensions_ ? dtype_ : wide_dtype(dtype_));
+    result.cleared += format.smallest;
     result.bound += 2 * format.unit * (std::abs(result.exact) + result.bound) + format.smallest;
     return result;
   }
@@ -139,7 +158,7 @@ class Reference {
  private:
   void rescale(Real factor) {
     const auto scale = [](Moment<Real>& moment, Real by) {
-      moment = {moment.sum * by, moment.error * by};
+      moment = {moment.sum * by, moment.error * by, moment.size * by};
     };
     scale(weights_, factor);
     scale(squares_, factor * factor);
@@ -148,6 +167,7 @@ class Reference {
 
   DType dtype_;
   Index dimensions_;
+  Index samples_;
   std::vector<std::vector<Real>> arrays_;
   std::vector<Normal<Real>> normals_;  // q, then the components of p
   Real log_error_ = 0;
@@ -156,6 +176,7 @@ class Reference {
   Moment<Real> weights_;
   Moment<Real> squares_;
   std::vector<Moment<Real>> moments_;
+  std::vector<Real> unweighted_;  // Σ |x|
 };
 
 template <class Real>

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "digest.hpp"
+
 namespace vrank::problems {
 namespace {
 
@@ -89,6 +91,14 @@ std::unique_ptr<Problem> make_problem(const Request& request) {
       *entry, request);
 }
 
+std::string term_of(const std::vector<Index>& numbers) {
+  constexpr std::size_t kMostShown = 16;
+  if (numbers.size() <= kMostShown) return to_string(numbers);
+  Digest digest;
+  digest.add(std::as_bytes(std::span(numbers)));
+  return "with digest " + digest.hex();
+}
+
 Summary summarise(const Entry& entry, const Request& request, const Input& input, Index ranks,
                   const std::vector<files::TensorFile>& files) {
   if (request.ranks && *request.ranks != ranks) {
@@ -103,13 +113,18 @@ Summary summarise(const Entry& entry, const Request& request, const Input& input
       .dtype = input.dtype,
       .input_bytes = element_count({input.rows, input.columns()}) * size_of(input.dtype),
       .generated = files.empty()};
-  for (const files::TensorFile& file : files) summary.files.push_back(file.label());
+  std::vector<Index> sizes;
+  for (const files::TensorFile& file : files) {
+    summary.files.push_back(file.label());
+    sizes.push_back(element_count(file.info().shape));
+  }
   summary.terms = {{"problem", summary.name},
                    {"ranks", std::to_string(ranks)},
                    {"dtype", std::string(name_of(input.dtype))},
                    {"shape", to_string(input.row_shape)},
                    {"rows", std::to_string(input.rows)},
-                   {"seed", std::to_string(request.seed.value_or(0))}};
+                   {"input", files.empty() ? fmt::format("from seed {}", request.seed.value_or(0))
+                                           : "in files of sizes " + term_of(sizes)}};
   return summary;
 }
 

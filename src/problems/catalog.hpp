@@ -24,6 +24,9 @@ inline constexpr Index kDefaultRanks = 4;
 std::unique_ptr<Problem> make_collective_problem(const Entry& entry, const Request& request);
 std::unique_ptr<Problem> make_sampling_problem(const Entry& entry, const Request& request);
 
+/// A list as a value on which processes must agree. Every process gets it, so it is kept short.
+std::string term_of(const std::vector<Index>& numbers);
+
 /// The parts of a summary that are found in the same way for every problem.
 Summary summarise(const Entry& entry, const Request& request, const Input& input, Index ranks,
                   const std::vector<files::TensorFile>& files);

@@ -134,7 +134,9 @@ class CollectiveProblem final : public Problem {
     summary_.terms.insert(summary_.terms.end(),
                           {{"op", summary_.op},
                            {"root", std::to_string(pattern.root)},
-                           {"counts", to_string(request.counts.value_or(none))},
+                           {"counts", term_of(request.counts.value_or(none))},
+                           {"lengths", term_of(request.lengths.value_or(none))},
+                           {"mask", request.mask ? "from a file" : "not given"},
                            {"mesh", to_string(request.mesh.value_or(none))},
                            {"axis", std::to_string(request.axis.value_or(0))}});
   }

@@ -1,3 +1,9 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
 #include <vrank/oracle/judge.hpp>
 #include <vrank/packed/importance.hpp>
 
@@ -36,6 +42,31 @@ struct Sampler {
   packed::Sampling sampling = {job.samples.dtype, job.samples.rows, job.model.at(model.get())};
 };
 
+bool all_finite(DType dtype, const std::byte* data, Index count) {
+  return std::ranges::all_of(std::views::iota(Index{0}, count), [&](Index i) {
+    return std::isfinite(oracle::element_at(dtype, data, i).got);
+  });
+}
+
+/// Finite samples have a finite answer, so results that are not finite mean an overflow.
+void refuse_overflow(const SamplingJob& job, const std::vector<std::byte>& results) {
+  const DType dtype = job.samples.dtype;
+  const Range dimensions = {0, job.model.dimensions()};
+  if (all_finite(dtype, results.data(), dimensions.end)) return;
+  const auto host = packed::make_cpu_engine();
+  Staged samples(*host, job.samples);
+  bool finite = true;
+  for_each_slice({0, job.samples.rows}, ceil_div(samples.tile_elements(), dimensions.end),
+                 [&](Range some) {
+                   finite = finite && all_finite(dtype, samples.fetch(some, dimensions).data,
+                                                 some.size() * dimensions.end);
+                 });
+  if (!finite) return;
+  throw InputError(fmt::format("a log density or a weighted sum of these samples overflows {}{}",
+                               name_of(wide_dtype(dtype)),
+                               dtype == DType::kFloat64 ? "" : "; give them as float64"));
+}
+
 class SamplingExecution final : public Execution {
  public:
   SamplingExecution(const SamplingJob& job, const Backend& backend, real::Route route,
@@ -65,7 +96,12 @@ class SamplingExecution final : public Execution {
   }
 
   void collect(const Sink& sink) override {
-    if (ranks_.begin == 0) sink(sampler_->results());
+    together(world_, [&] {
+      if (ranks_.begin != 0) return;
+      const std::vector<std::byte> results = sampler_->results();
+      refuse_overflow(job_, results);
+      sink(results);
+    });
   }
 
   oracle::Finding judge(packed::Engine& reference) override {
@@ -77,6 +113,7 @@ class SamplingExecution final : public Execution {
       Sampler all(reference, job_);
       all.run_virtual();
       const std::vector<std::byte> defined = all.results();
+      refuse_overflow(job_, defined);
       const auto host = packed::make_cpu_engine();
       Staged samples(*host, job_.samples);
       oracle::Finding finding =

@@ -97,6 +97,33 @@ def test_bad_models(name, value, message, refused, save):
     refused(message, "importance-sampling --model", path)
 
 
+@pytest.mark.parametrize("backend", ["cpu", "mpi"])
+@pytest.mark.parametrize("samples", [[0, 1e20], [3e38, 3e38]])
+def test_samples_that_overflow(backend, samples, refused, save):
+    mu = np.full(1, float(samples[0]))
+    model = save(
+        {
+            "mix_weights": np.ones(1),
+            "mix_mus": mu[None],
+            "mix_stds": np.ones((1, 1)),
+            "q_mu": mu,
+            "q_std": np.full(1, 2.0),
+        }
+    )
+    x = save(np.repeat(np.float32(samples), 200)[:, None])
+    refused(
+        "give them as float64", "importance-sampling", x, "--model", model, "--backend", backend
+    )
+
+
+def test_ranks_whose_files_have_other_lengths(save):
+    short, long = save(np.ones(1), "short.npy"), save(np.ones(4), "long.npy")
+    command = "run all-gather --backend mpi"
+    result = execute(VRANK, command, short, long, ": -n 1", VRANK, command, long, short, mpirun=1)
+    assert result.returncode == 2
+    assert "rank 1 has input in files of sizes (4, 1), but rank 0 has" in result.stderr
+
+
 def test_a_launcher_count_that_does_not_fit(refused):
     refused("3 processes are too many", "all-reduce --backend mpi --ranks 2", mpirun=3)
     refused("the launcher started 3", "all-reduce --backend mpi --processes 2", mpirun=3)

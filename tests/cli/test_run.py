@@ -152,7 +152,7 @@ def test_eight_nccl_ranks_on_whatever_gpus_there_are(save, result_of):
 
 @pytest.mark.parametrize("backend", ["cpu", "mpi"])
 def test_a_launcher_gets_one_document(backend):
-    report = vrank_json("run all-reduce-mean --ranks 3 --backend", backend, mpirun=3)
+    report = vrank_json("run all-reduce-mean --backend", backend, mpirun=3)
     assert (report["problem"], report["backend"], report["ranks"]) == (
         "all-reduce-mean",
         backend,

@@ -121,6 +121,17 @@ def test_corrupted_movement_and_states_are_found():
     assert failed_case("importance-sampling", with_fault("MPI_Allgather", 64 * 3 + 62))["wrong"] > 0
 
 
+@pytest.mark.parametrize("command", ["verify", "bench"])
+def test_a_gross_error_within_a_wide_bound_is_undecided(command):
+    problem = "importance-sampling --shape 256x4096 --ranks 1 --route ordered --backend mpi"
+    no_gpu = {"CUDA_VISIBLE_DEVICES": ""}
+    vrank(command, problem, env=no_gpu)
+    assert (
+        "undecided"
+        in vrank(command, problem, env=with_fault("MPI_Allgather", 115) | no_gpu, status=4).stdout
+    )
+
+
 def test_the_table_names_the_first_bad_element():
     fault = with_fault("MPI_Allreduce", bit=32 * 5, rank=3)
     text = vrank("verify bitmask-or-popcount --backend mpi", env=fault, status=1).stdout

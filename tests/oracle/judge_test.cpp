@@ -75,6 +75,14 @@ TEST(Oracle, CallsSaturationAndADroppedNanWrong) {
   EXPECT_EQ(judge<float>("max", {1, nan, 0}, nan, 1).verdict, Verdict::kWrong);
 }
 
+TEST(Oracle, HoldsAProductToItsSignHoweverWideTheBound) {
+  const auto verdict = [](float got) {
+    return judge<float>("prod", {0x1p-100F, 0x1p100F, 0x1p-100F, 0x1p100F}, 1, got).verdict;
+  };
+  EXPECT_EQ(verdict(0), Verdict::kRounding);
+  EXPECT_EQ(verdict(-1), Verdict::kWrong);
+}
+
 /// Any tree, with each step rounded to T.
 template <class T>
 T fold_at_random(Random& random, std::vector<T> values, bool product) {

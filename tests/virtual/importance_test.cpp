@@ -38,6 +38,29 @@ TEST_P(Importance, WeighsAllSamplesAlikeWhenTheTargetIsTheProposal) {
   EXPECT_EQ(values_of<float>(ess), std::vector<float>{3});
 }
 
+TEST_P(Importance, NeverTakesOverflowedLogWeightsForEqualOnes) {
+  Random random(4);
+  SamplingTrial trial(random, DType::kFloat32, 3, 1, 1);
+  trial.offset = 0;
+  trial.data = bytes_of<float>({1, 2, 6});
+  for (const auto& [p_std, q_std] : {std::pair(1e-20F, 1.F), {1.F, 1e-20F}}) {
+    trial.model = bytes_of<float>({1, 0, p_std, 0, q_std});
+    EXPECT_EQ(trial.run(engine()).first, bytes_of(std::vector(1, canonical_nan<float>())));
+  }
+  // One sample is left, and that is the answer.
+  trial.model = bytes_of<float>({1, 2, 1e-20F, 0, 1});
+  EXPECT_EQ(trial.run(engine()).first, bytes_of<float>({2}));
+}
+
+TEST_P(Importance, WeightsThatUnderflowAreWithinTheBound) {
+  Random random(5);
+  SamplingTrial trial(random, DType::kFloat32, 2, 1, 1);
+  trial.offset = 0;
+  trial.data = bytes_of<float>({0, 13});
+  trial.model = bytes_of<float>({1, 0, 1, 0, 100});
+  EXPECT_EQ(trial.judge(trial.run(engine())).verdict, oracle::Verdict::kIdentical);
+}
+
 TEST_P(Importance, PassesOnANanSample) {
   Random random(3);
   SamplingTrial trial(random, DType::kFloat32, 5000, 4, 2);

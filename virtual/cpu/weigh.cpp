@@ -108,7 +108,8 @@ VRANK_HD void weigh_samples(const Rows& samples,
       }
       shift = top;
     }
-    for (Index i = 0; i < kTile; ++i) weights[i] *= relative_weight(shifts[i], shift);
+    for (Index i = 0; i < kTile; ++i)
+      weights[i] = weighted::weight_of<Real>({shifts[i], weights[i]}, shift);
     std::fill(weights.begin() + std::min(kTile, samples.count - first), weights.end(), Real{0});
 
     const auto add = [&](Index at, auto term) {

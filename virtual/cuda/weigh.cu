@@ -223,7 +223,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3)
     if (first + slot >= samples.count) continue;
     ratio.shift -= log_q;
     if (ratio.shift > shift) shift_to(ratio.shift);
-    const Real weight = ratio.sum * relative_weight(ratio.shift, shift);
+    const Real weight = weighted::weight_of(ratio, shift);
     weights += weight;
     squares = fma(weight, weight, squares);
 #pragma unroll
@@ -332,7 +332,7 @@ __global__ void __launch_bounds__(kThreads) weigh_any(const __grid_constant__ We
     Real weights[kTile];
 #pragma unroll
     for (int i = 0; i < kTile; ++i) {
-      weights[i] = i < count ? ratios[i].sum * relative_weight(ratios[i].shift, top) : 0;
+      weights[i] = i < count ? weighted::weight_of(ratios[i], top) : 0;
     }
     __syncthreads();
     for (Index at = threadIdx.x; at < entries; at += kThreads) {

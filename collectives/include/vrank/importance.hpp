@@ -58,6 +58,14 @@ inline constexpr int kWeights = 1;  ///< Σ w
 inline constexpr int kSquares = 2;  ///< Σ w²
 inline constexpr int kSamples = 3;  ///< Σ w x, and so on for each dimension
 
+/// The weight of a sample whose p/q is `ratio`. Log weights that have overflowed must not pass for
+/// equal ones: -inf weighs nothing, and +inf gives NaN.
+template <class Real>
+VRANK_HD Real weight_of(ExpSum<Real> ratio, Real shift) {
+  return ratio.sum *
+         exp_nonpositive(ratio.shift == -infinity<Real>() ? ratio.shift : ratio.shift - shift);
+}
+
 /// What entry `at` is multiplied by when the weights are multiplied by `factor`.
 template <class Real>
 VRANK_HD Real entry_factor(Index at, Real factor) {

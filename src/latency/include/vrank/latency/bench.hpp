@@ -22,7 +22,7 @@ struct Measurement {
   double p99_us = 0;
   double algbw = 0;  ///< size over time, in 10^9 bytes a second
   double busbw = 0;
-  std::optional<Index> wrong;  ///< elements, if the result was checked
+  std::optional<oracle::Finding> finding;  ///< if the result was checked
   bool shared_gpu = false;
   bool oversubscribed = false;  ///< a host has more processes than cores
 };
