@@ -4,7 +4,7 @@ vrank_library(real
   PUBLIC vrank::packed
   PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 set_source_files_properties(launch.cpp PROPERTIES COMPILE_DEFINITIONS
-  "VRANK_MPIEXEC=\"$<$<BOOL:${VRANK_MPI}>:${MPIEXEC_EXECUTABLE}>\";VRANK_MPI_PLUGIN=\"libvrank-mpi.so\"")
+  "VRANK_MPIEXEC=\"$<$<BOOL:${VRANK_MPI}>:${MPIEXEC_EXECUTABLE}>\"")
 
 if(VRANK_NCCL)
   target_sources(vrank_real PRIVATE nccl/api.cpp nccl/bits.cu nccl/communicator.cpp)

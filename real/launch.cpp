@@ -43,10 +43,13 @@ constexpr std::array<std::array<const char*, 2>, 15> kLocalSettings = {{
     {"NCCL_SOCKET_IFNAME", "lo"},
 }};
 
+std::filesystem::path program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
 JoinWorld* load_plugin() {
   if (std::string_view(VRANK_MPIEXEC).empty()) throw BackendError("vrank was built without MPI");
   // Global, because Open MPI's own plug-ins look for its symbols there.
-  void* plugin = dlopen(VRANK_MPI_PLUGIN, RTLD_NOW | RTLD_GLOBAL);
+  void* plugin =
+      dlopen(program().replace_filename("libvrank-mpi.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = plugin != nullptr ? dlsym(plugin, "vrank_join_world") : nullptr;
   if (entry == nullptr) throw BackendError(fmt::format("MPI cannot be loaded: {}", dlerror()));
   return reinterpret_cast<JoinWorld*>(entry);
@@ -107,8 +110,7 @@ int relaunch(int processes, std::span<const std::string> arguments) {
   setenv(kStatusVariable, status_path.c_str(), 1);
   for (const auto& [name, value] : kLocalSettings) setenv(name, value, 0);
 
-  std::vector<std::string> command = {mpirun(), "-n", std::to_string(processes),
-                                      std::filesystem::read_symlink("/proc/self/exe")};
+  std::vector<std::string> command = {mpirun(), "-n", std::to_string(processes), program()};
   command.insert(command.end(), arguments.begin(), arguments.end());
   std::vector<char*> words;
   words.reserve(command.size() + 1);

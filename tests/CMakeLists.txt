@@ -16,7 +16,6 @@ target_link_libraries(vrank_tests PRIVATE
 if(VRANK_MPI)
   add_executable(vrank_team_tests real/main.cpp real/team_test.cpp)
   target_link_libraries(vrank_team_tests PRIVATE vrank_test_support vrank::mpi vrank::problems)
-  set_target_properties(vrank_team_tests PROPERTIES BUILD_RPATH $ORIGIN)
 
   add_library(vrank_faults MODULE real/faults.cpp)
   add_executable(vrank_bare_allreduce real/bare_allreduce.cpp)

@@ -4,8 +4,6 @@ target_compile_definitions(vrank PRIVATE VRANK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(vrank PRIVATE
   vrank::files vrank::latency vrank::problems CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
-# The MPI plug-in lies beside the program.
-set_target_properties(vrank PROPERTIES BUILD_RPATH $ORIGIN)
 if(VRANK_MPI)
   add_dependencies(vrank vrank-mpi)
 endif()

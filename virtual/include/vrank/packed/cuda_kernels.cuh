@@ -99,21 +99,36 @@ struct SharedLevels {
   }
 };
 
-/// Folds `count` rows, `step` apart. Subtrees wait in shared memory for their right-hand sibling.
-template <class Op, class Reader>
+/// Loads and folds kRows rows, a whole number of groups.
+template <class Op, int kRows, class Reader>
+VRANK_DEVICE States<Op, Reader> fold_whole(Reader& reader, Index row, int step, Index rank) {
+  if constexpr (kRows == kGroup) {
+    reader.load(row, step, kGroup);
+    return fold_group<Op>(reader, kGroup, rank, step);
+  } else {
+    const int half = kRows / 2 * step;
+    const auto left = fold_whole<Op, kRows / 2>(reader, row, step, rank);
+    return combine<Op>(left, fold_whole<Op, kRows / 2>(reader, row + half, step, rank + half));
+  }
+}
+
+/// Folds `count` rows, `step` apart, kRows at a time; more than a group must divide `count`.
+/// Subtrees wait in shared memory for their right-hand sibling.
+template <class Op, int kRows, class Reader>
 VRANK_DEVICE States<Op, Reader> fold_run(Reader& reader, Index row, int step, int count,
                                          Index rank) {
   using Levels = SharedLevels<States<Op, Reader>>;
   States<Op, Reader> running = {};
-  for (unsigned group = 0;; ++group, count -= kGroup, row += kGroup * step, rank += kGroup * step) {
-    const auto fold_rows = [&](int rows) {
-      reader.load(row, step, rows);
-      return fold_group<Op>(reader, rows, rank, step);
-    };
+  for (unsigned group = 0;; ++group, count -= kRows, row += kRows * step, rank += kRows * step) {
+    States<Op, Reader> states;
     // With one lane, the tests for a short group would cost as much as the work.
-    auto states = Reader::kLanes == 1 && count >= kGroup ? fold_rows(kGroup)
-                                                         : fold_rows(lesser(count, kGroup));
-    const bool last = count <= kGroup;
+    if (kRows > kGroup || (Reader::kLanes == 1 && count >= kGroup)) {
+      states = fold_whole<Op, kRows>(reader, row, step, rank);
+    } else {
+      reader.load(row, step, lesser(count, kGroup));
+      states = fold_group<Op>(reader, count, rank, step);
+    }
+    const bool last = count <= kRows;
     if constexpr (ops::AnyOrder<Op>) {
       running = group == 0 ? states : combine<Op>(running, states);
       if (last) return running;
@@ -192,7 +207,13 @@ __global__ void __launch_bounds__(kThreads, Reader::kResidentBlocks)
   const bool active = count > 0 && column < fold.rows.columns;
   Reader reader(pass, column, first_row, rows);
   States<Op, Reader> states = {};
-  if (active) states = fold_run<Op>(reader, first_row + y * run, step, count, first_rank + y * run);
+  const Index row = first_row + y * run;
+  const Index rank = first_rank + y * run;
+  if (active && Reader::kLongRun > kGroup && count % Reader::kLongRun == 0) {
+    states = fold_run<Op, Reader::kLongRun>(reader, row, step, count, rank);
+  } else if (active) {
+    states = fold_run<Op, kGroup>(reader, row, step, count, rank);
+  }
 
   fold_block<Op>(states, active,
                  kInterleaved ? lesser(rows, height) : ((rows - 1) >> (__ffs(run) - 1)) + 1);

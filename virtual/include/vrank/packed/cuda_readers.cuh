@@ -2,6 +2,7 @@
 //
 //   kLanes                  adjacent columns that a thread takes
 //   kResidentBlocks         how many blocks the compiler must leave registers for
+//   kLongRun                rows to fold in straight-line code, where instructions are the limit
 //   load(row, step, count)  starts loading up to kGroup rows
 //   state(k, lane, rank)    the state of one element of row k of the group
 #pragma once
@@ -19,6 +20,7 @@ class ScalarReader {
  public:
   static constexpr int kLanes = 1;
   static constexpr int kResidentBlocks = 4;
+  static constexpr int kLongRun = kGroup;
   using Element = std::conditional_t<kFromStates, typename Op::State, typename Op::Input>;
 
   VRANK_DEVICE ScalarReader(const FoldPass& pass, Index column, Index /*first_row*/, Index /*rows*/)
@@ -128,6 +130,7 @@ class VectorReader {
   using Input = typename Op::Input;
   static constexpr int kLanes = kVectorBytes / sizeof(Input);
   static constexpr int kResidentBlocks = 2;
+  static constexpr int kLongRun = kGroup;
 
   VRANK_DEVICE VectorReader(const FoldPass& pass, Index column, Index first_row, Index rows)
       : pass_(pass), column_(column) {
@@ -153,12 +156,10 @@ class VectorReader {
 #pragma unroll
       for (int k = 0; k < kRows; ++k, first += pitch)
         vectors_[k] = load_aligned(first, wanted(k, count));
+    } else if (kRows == kGroup && count <= 2) {
+      load_shifted<2>(first, pitch, count);
     } else {
-      Straddle<sizeof(Input)> straddles[kRows];
-#pragma unroll
-      for (int k = 0; k < kRows; ++k, first += pitch) straddles[k].load(first, wanted(k, count));
-#pragma unroll
-      for (int k = 0; k < kRows; ++k) vectors_[k] = straddles[k].shifted();
+      load_shifted<kRows>(first, pitch, count);
     }
   }
 
@@ -168,6 +169,15 @@ class VectorReader {
   }
 
  private:
+  template <int kCount>
+  VRANK_DEVICE void load_shifted(const std::byte* first, Index pitch, int count) {
+    Straddle<sizeof(Input)> straddles[kRows];
+#pragma unroll
+    for (int k = 0; k < kCount; ++k, first += pitch) straddles[k].load(first, wanted(k, count));
+#pragma unroll
+    for (int k = 0; k < kRows; ++k) vectors_[k] = straddles[k].shifted();
+  }
+
   [[nodiscard]] VRANK_DEVICE bool wanted(int k, int count) const {
     return k < count && (!kMasked || mask_.bits[k] != 0);
   }
@@ -187,6 +197,7 @@ class StagedReader {
   using Input = typename Op::Input;
   static constexpr int kLanes = 1;
   static constexpr int kResidentBlocks = sizeof(Input) < 8 && kMostResidentBlocks >= 6 ? 6 : 4;
+  static constexpr int kLongRun = sizeof(Input) <= 2 ? 4 * kGroup : kGroup;
 
   VRANK_DEVICE StagedReader(const FoldPass& pass, Index column, Index first_row, Index rows)
       : first_row_(static_cast<int>(first_row)), pitch_(static_cast<int>(pass.fold.rows.pitch)) {
