@@ -83,16 +83,23 @@ class MpiCommunicator final : public HostCommunicator {
     const bool scatters = pattern.kind == Kind::kReduceScatter;
     if (scatters && pattern.columns <= max_count_) {
       const Counts counts(pattern.blocks);
-      return VRANK_CALL(MPI_Reduce_scatter, in, out, counts.sizes.data(), how.type(), how.op(),
-                        comm_);
+      const Index offset = pattern.blocks[process_].begin * wire.element_size;
+      const bool in_place = out == in + offset;
+      VRANK_CALL(MPI_Reduce_scatter, in_place ? MPI_IN_PLACE : in, in_place ? out - offset : out,
+                 counts.sizes.data(), how.type(), how.op(), comm_);
+      // MPI leaves the block at the start of the buffer.
+      if (in_place) std::memmove(out, in, pattern.blocks[process_].size() * wire.element_size);
+      return;
     }
     // Past MPI's largest count, a reduce-scatter is a reduce for each block.
     for (int block = 0; block < (scatters ? processes_ : 1); ++block) {
       const Range columns = scatters ? pattern.blocks[block] : Range{0, pattern.columns};
       const int root = scatters ? block : as_int(pattern.root);
       for_each_call(columns, [&](Range part) {
-        const std::byte* from = in + part.begin * wire.element_size;
+        const void* from = in + part.begin * wire.element_size;
         std::byte* to = out + (part.begin - columns.begin) * wire.element_size;
+        const bool holds = process_ == root || pattern.replicated() || pattern.kind == Kind::kScan;
+        if (holds && from == to) from = MPI_IN_PLACE;
         const int count = as_int(part.size());
         if (pattern.kind == Kind::kAllReduce) {
           VRANK_CALL(MPI_Allreduce, from, to, count, how.type(), how.op(), comm_);
@@ -109,7 +116,7 @@ class MpiCommunicator final : public HostCommunicator {
   void move(Kind kind, const Partition& bytes, int root, const std::byte* in,
             std::byte* out) override {
     if (kind == Kind::kBroadcast) {
-      if (process_ == root) std::copy_n(in, bytes.total(), out);
+      if (process_ == root && in != out) std::copy_n(in, bytes.total(), out);
       return for_each_call({0, bytes.total()}, [&](Range part) {
         VRANK_CALL(MPI_Bcast, out + part.begin, as_int(part.size()), MPI_BYTE, root, comm_);
       });
@@ -122,10 +129,12 @@ class MpiCommunicator final : public HostCommunicator {
                           in == out + bytes[process_].begin;
     const void* from = in_place ? MPI_IN_PLACE : in;
     const int own = as_int(bytes[process_].size());
+    const bool stays = kind == Kind::kScatter && process_ == root && out == in + bytes[root].begin;
+    void* to = stays ? MPI_IN_PLACE : out;
     if (even) {
-      move_even(kind, own, root, from, out);
+      move_even(kind, own, root, from, to);
     } else {
-      move_uneven(kind, Counts(bytes), own, root, from, out);
+      move_uneven(kind, Counts(bytes), own, root, from, to);
     }
   }
 

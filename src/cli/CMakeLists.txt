@@ -1,6 +1,9 @@
 add_executable(vrank
-  bench_command.cpp job.cpp main.cpp options.cpp run_command.cpp verify_command.cpp view.cpp)
-target_compile_definitions(vrank PRIVATE VRANK_VERSION="${PROJECT_VERSION}")
+  job.cpp main.cpp parser.cpp print.cpp request_options.cpp view.cpp
+  bench_command.cpp check_command.cpp doctor_command.cpp drift_command.cpp launch_command.cpp
+  learn_command.cpp predict_command.cpp report_command.cpp run_command.cpp verify_command.cpp)
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_DEFINITIONS
+  VRANK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(vrank PRIVATE
   vrank::files vrank::latency vrank::problems CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 

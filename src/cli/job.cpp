@@ -4,40 +4,68 @@
 
 #include <algorithm>
 
-#include <vrank/files/writer.hpp>
 #include <vrank/real/launch.hpp>
+
+#include "view.hpp"
 
 namespace vrank::cli {
 
-bool may_be_real(const Options& options) {
-  if (options.command == Command::kHelp) return false;
-  if (options.backends.empty()) return options.command != Command::kRun;
+bool JobCommand::may_be_real() const {
+  if (options.backends.empty()) return options.purpose != Purpose::kOneResult;
   return std::ranges::any_of(options.backends, [](const std::string& name) {
     return problems::find_backend(name).is_real();
   });
 }
 
-Job::Job(const Options& options, World world)
+void JobCommand::declare_placement(Parser& parser, const std::string& backend_help,
+                                   const std::string& route_help) {
+  parser.list("--backend", "NAME", backend_help, [&](const std::string& name) {
+    if (name != "auto") options.backends.push_back(name);
+  });
+  parser.list("--route", "NAME", route_help, [&](const std::string& name) {
+    if (name != "library" && name != "ordered")
+      throw InputError(fmt::format("unknown route '{}'; the routes are library and ordered", name));
+    options.routes.push_back(name == "library" ? real::Route::kLibrary : real::Route::kOrdered);
+  });
+  parser.number("--processes", options.processes,
+                "On a real backend: fewer processes than ranks, each with a block of them");
+  parser.flag("--json", options.json, "Print one JSON document");
+}
+
+int JobCommand::execute(const Invocation& invocation) {
+  const Job job(options, invocation.world);
+  problems::Terms terms;
+  problems::together(job.world.get(), [&] { terms = review(job); });
+  if (job.needs_launch()) return real::relaunch(job.processes, invocation.arguments);
+  if (job.world) {
+    problems::Terms all = {{"command", invocation.arguments.front()}};
+    for (const auto& problem : job.problems)
+      std::ranges::copy(problem->summary().terms, std::back_inserter(all));
+    for (const auto* backend : job.backends) all.emplace_back("backend", backend->name);
+    for (const real::Route route : job.routes) all.emplace_back("route", name_of(route));
+    std::ranges::copy(terms, std::back_inserter(all));
+    problems::agree_on(*job.world, all);
+  }
+  if (job.speaks()) {
+    print_rank_order(job.problems[0]->summary().files);
+    for (const auto& [problem, reason] : job.left_out)
+      fmt::print(stderr, "vrank: {} is left out: {}\n", problem, reason);
+    for (const auto& [backend, reason] : job.missing)
+      fmt::print(stderr, "vrank: {} is not available: {}\n", backend, reason);
+  }
+  return run(job);
+}
+
+Job::Job(const JobOptions& options, World world)
     : options(options), world(std::move(world)), routes(options.routes) {
-  if (routes.empty() && options.command != Command::kRun) routes.push_back(real::Route::kLibrary);
+  if (routes.empty() && options.purpose != Purpose::kOneResult)
+    routes.push_back(real::Route::kLibrary);
   if (options.routes.empty()) routes.push_back(real::Route::kOrdered);
   problems::together(this->world.get(), [&] {
     make_problems();
     choose_backends();
     count_processes();
-    if (options.output && speaks())
-      files::check_writable(*options.output, problems[0]->summary().outputs);
   });
-  if (!this->world) return;
-  problems::Terms terms = {{"command", options.arguments.at(0)}};
-  for (const auto& problem : problems)
-    std::ranges::copy(problem->summary().terms, std::back_inserter(terms));
-  for (const auto* backend : backends) terms.emplace_back("backend", backend->name);
-  for (const real::Route route : routes) terms.emplace_back("route", name_of(route));
-  terms.emplace_back("iterations",
-                     fmt::format("{} after {}", options.bench.iterations, options.bench.warmup));
-  terms.emplace_back("check", options.bench.check ? "1" : "0");
-  problems::agree_on(*this->world, terms);
 }
 
 void Job::make_problems() {
@@ -66,14 +94,14 @@ void Job::make_problems() {
 }
 
 void Job::choose_backends() {
-  const bool runs = options.command == Command::kRun;
+  const bool runs = options.purpose == Purpose::kOneResult;
   if (runs && (options.backends.size() > 1 || routes.size() > 1))
     throw InputError("run takes one backend and one route");
   for (const std::string& name : options.backends) {
     const problems::BackendKind& kind = problems::find_backend(name);
-    if (options.command == Command::kVerify && !kind.is_real()) {
+    if (options.purpose == Purpose::kTest && !kind.is_real()) {
       throw InputError(fmt::format(
-          "verify tests a real backend, mpi or nccl; {} is what those are compared with", name));
+          "this tests a real backend, mpi or nccl; {} is what those are compared with", name));
     }
     if (const auto reason = kind.absence())
       throw BackendError(fmt::format("{} is not available: {}", name, *reason));
@@ -91,11 +119,11 @@ void Job::choose_backends() {
   }
   for (const problems::BackendKind& kind : problems::backend_kinds()) {
     auto reason = kind.absence();
-    if (!reason && kind.is_real() && options.command == Command::kBench)
+    if (!reason && kind.is_real() && options.purpose == Purpose::kCompare)
       reason = too_many_to_start();
     if (reason) {
       missing.push_back({kind.name, *reason});
-    } else if (options.command != Command::kVerify || kind.is_real()) {
+    } else if (options.purpose != Purpose::kTest || kind.is_real()) {
       backends.push_back(&kind);
     }
   }

@@ -8,18 +8,25 @@
 
 #include <vrank/problems/problem.hpp>
 
-#include "options.hpp"
+#include "command.hpp"
 
 namespace vrank::cli {
 
-enum Status : std::uint8_t { kFine, kDisagree, kBadInput, kBackendFailed, kUndecided };
+/// Which backends a command takes, and which it picks if none is named.
+enum class Purpose : std::uint8_t {
+  kOneResult,  ///< one backend and one route; picks a virtual backend
+  kTest,       ///< real backends only; picks all that are there
+  kCompare,    ///< any backends; picks all that are there
+};
 
-constexpr Status status_of(oracle::Verdict verdict) {
-  if (verdict == oracle::Verdict::kUndecided) return kUndecided;
-  return verdict > oracle::Verdict::kUndecided ? kDisagree : kFine;
-}
-
-using World = std::shared_ptr<real::HostCommunicator>;
+struct JobOptions {
+  Purpose purpose = Purpose::kOneResult;
+  problems::Request request;
+  std::vector<std::string> backends;  ///< those asked for by name
+  std::vector<real::Route> routes;
+  std::optional<Index> processes;
+  bool json = false;
+};
 
 struct Missing {
   std::string_view name;
@@ -28,13 +35,13 @@ struct Missing {
 
 struct Job {
   /// Checks all that can be checked before data moves; with a world, together with the others.
-  Job(const Options& options, World world);
+  Job(const JobOptions& options, World world);
 
   /// Whether a real backend needs processes that are not there yet.
   [[nodiscard]] bool needs_launch() const { return !world && processes > 0; }
   [[nodiscard]] bool speaks() const { return !world || world->process() == 0; }
 
-  const Options& options;
+  const JobOptions& options;
   World world;
   std::vector<std::unique_ptr<problems::Problem>> problems;
   std::vector<Missing> left_out;  ///< named problems that cannot take the options
@@ -50,11 +57,26 @@ struct Job {
   [[nodiscard]] std::optional<std::string> too_many_to_start() const;
 };
 
-/// Whether the command may use a real backend.
-bool may_be_real(const Options& options);
+/// A command that runs problems, and starts the processes that they need.
+class JobCommand : public Command {
+ public:
+  [[nodiscard]] bool may_be_real() const final;
+  int execute(const Invocation& invocation) final;
 
-Status run_command(const Job& job);
-Status verify_command(const Job& job);
-Status bench_command(const Job& job);
+ protected:
+  explicit JobCommand(Purpose purpose) { options.purpose = purpose; }
+
+  /// --backend, --route, --processes and --json.
+  void declare_placement(Parser& parser, const std::string& backend_help,
+                         const std::string& route_help);
+
+  /// Checks the command's own options before any process is started, and returns those on which
+  /// all processes must agree. Makes no collective call.
+  [[nodiscard]] virtual problems::Terms review(const Job& job) const = 0;
+
+  virtual Status run(const Job& job) = 0;
+
+  JobOptions options;
+};
 
 }  // namespace vrank::cli

@@ -3,49 +3,35 @@
 #include <exception>
 #include <new>
 
+#include <vrank/problems/agreement.hpp>
 #include <vrank/real/launch.hpp>
 
-#include "view.hpp"
+#include "command.hpp"
 
 namespace vrank::cli {
 namespace {
 
-int execute(const Options& options, const World& world) {
-  if (options.command == Command::kHelp) {
-    print(options.help);
-    return kFine;
-  }
-  const Job job(options, world);
-  if (job.needs_launch()) return real::relaunch(job.processes, options.arguments);
-  if (job.speaks()) print_notes(job);
-  switch (options.command) {
-    case Command::kRun: return run_command(job);
-    case Command::kVerify: return verify_command(job);
-    default: return bench_command(job);
-  }
-}
-
 /// Sets `world` as soon as this process has joined one.
 int start(std::span<const std::string> arguments, World& world) {
   const auto place = real::launched();
-  if (!place) return execute(parse(arguments), world);
+  if (!place) return parse(arguments)->execute({arguments});
 
   // A process that cannot even parse its arguments still joins, or the others would wait for it.
-  Options options;
+  std::unique_ptr<Command> command;
   std::exception_ptr failure;
   bool joins = true;
   try {
-    options = parse(arguments);
-    joins = may_be_real(options);
+    command = parse(arguments);
+    joins = command->may_be_real();
   } catch (const InputError&) {
     failure = std::current_exception();
   }
-  if (!joins) return place->process == 0 ? execute(options, world) : kFine;
+  if (!joins) return place->process == 0 ? command->execute({arguments}) : kFine;
   world = real::join_world();
   problems::together(world.get(), [&] {
     if (failure) std::rethrow_exception(failure);
   });
-  return execute(options, world);
+  return command->execute({arguments, world});
 }
 
 int main(std::span<const std::string> arguments) {

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
+#include <vrank/files/writer.hpp>
 #include <vrank/oracle/judge.hpp>
 #include <vrank/problems/run.hpp>
 
+#include "request_options.hpp"
 #include "view.hpp"
 
 namespace vrank::cli {
@@ -17,9 +19,29 @@ std::string first_values(const problems::OutputReport& output) {
   return shown < element_count(output.info.shape) ? text + " ..." : text;
 }
 
-}  // namespace
+class RunCommand final : public JobCommand {
+ public:
+  RunCommand() : JobCommand(Purpose::kOneResult) {}
 
-Status run_command(const Job& job) {
+  void declare(Parser& parser) override {
+    declare_request(parser, options.request, true);
+    declare_placement(parser, "cpu, cuda, mpi, nccl or auto [auto]",
+                      "On a real backend: library or ordered [ordered]");
+    parser.text("-o,--output", "FILE", output_, "Write the result: .npy, .npz or .safetensors");
+  }
+
+ private:
+  [[nodiscard]] problems::Terms review(const Job& job) const override {
+    if (output_ && job.speaks())
+      files::check_writable(*output_, job.problems[0]->summary().outputs);
+    return {};
+  }
+  Status run(const Job& job) override;
+
+  std::optional<std::string> output_;
+};
+
+Status RunCommand::run(const Job& job) {
   const problems::Problem& problem = *job.problems[0];
   const problems::Backend backend(*job.backends[0], job.world);
   const auto route = backend.kind().is_real() ? std::optional(job.routes[0]) : std::nullopt;
@@ -27,8 +49,7 @@ Status run_command(const Job& job) {
     throw problems::AgreedError<BackendError>(
         fmt::format("the {} route is not available: {}", name_of(*route), *reason));
   }
-  const problems::RunReport report =
-      problems::run(problem, backend, job.routes[0], job.options.output);
+  const problems::RunReport report = problems::run(problem, backend, job.routes[0], output_);
   if (!job.speaks()) return kFine;
 
   const problems::Summary& summary = problem.summary();
@@ -51,5 +72,9 @@ Status run_command(const Job& job) {
   job.options.json ? print(document) : print(text + '\n');
   return kFine;
 }
+
+}  // namespace
+
+std::unique_ptr<Command> make_run_command() { return std::make_unique<RunCommand>(); }
 
 }  // namespace vrank::cli

@@ -5,6 +5,7 @@
 
 #include <vrank/problems/verify.hpp>
 
+#include "request_options.hpp"
 #include "view.hpp"
 
 namespace vrank::cli {
@@ -125,9 +126,22 @@ std::string as_text(const Report& report, const Job& job) {
       report.shared_gpu ? " that share a GPU" : "", fmt::join(report.libraries, " and "));
 }
 
-}  // namespace
+class VerifyCommand final : public JobCommand {
+ public:
+  VerifyCommand() : JobCommand(Purpose::kTest) {}
 
-Status verify_command(const Job& job) {
+  void declare(Parser& parser) override {
+    declare_request(parser, options.request, false);
+    declare_placement(parser, "mpi, nccl or mpi,nccl [all that are there]",
+                      "library or ordered [both]");
+  }
+
+ private:
+  [[nodiscard]] problems::Terms review(const Job& /*job*/) const override { return {}; }
+  Status run(const Job& job) override;
+};
+
+Status VerifyCommand::run(const Job& job) {
   const bool has_gpu = !problems::find_backend("cuda").absence();
   const bool all_have_gpus = std::ranges::count(job.world->share(has_gpu ? "gpu" : ""), "") == 0;
   const problems::Backend reference(problems::find_backend(all_have_gpus ? "cuda" : "cpu"),
@@ -147,5 +161,9 @@ Status verify_command(const Job& job) {
   if (job.speaks()) job.options.json ? print(as_json(report, job)) : print(as_text(report, job));
   return status_of(report.worst());
 }
+
+}  // namespace
+
+std::unique_ptr<Command> make_verify_command() { return std::make_unique<VerifyCommand>(); }
 
 }  // namespace vrank::cli

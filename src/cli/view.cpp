@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cerrno>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
 
 namespace vrank::cli {
 
@@ -46,49 +44,20 @@ std::string title(const problems::Summary& summary) {
   return summary.op.empty() ? summary.name : fmt::format("{} {}", summary.name, summary.op);
 }
 
-std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view right) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const bool number = i < right.size() && right[i] == 'r';
-      text += number ? fmt::format("{:>{}}  ", row[i], widths[i])
-                     : fmt::format("{:<{}}  ", row[i], widths[i]);
-    }
-    text.erase(text.find_last_not_of(' ') + 1).push_back('\n');
-  }
-  return text;
-}
-
-void print(const std::string& text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw InputError(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
-  }
-}
-
 void print(const Json& document) {
   // A path need not be valid UTF-8.
   print(document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 
-void print_notes(const Job& job) {
-  const std::vector<std::string>& files = job.problems[0]->summary().files;
-  if (files.size() > 1) {
-    constexpr std::size_t kMostShown = 16;
-    std::vector<std::string> shown = files;
-    if (shown.size() > kMostShown) {
-      shown.erase(shown.begin() + kMostShown - 3, shown.end() - 2);
-      shown.insert(shown.end() - 2, "...");
-    }
-    fmt::print(stderr, "vrank: ranks 0 to {} are {}\n", files.size() - 1, fmt::join(shown, ", "));
+void print_rank_order(const std::vector<std::string>& files) {
+  if (files.size() < 2) return;
+  constexpr std::size_t kMostShown = 16;
+  std::vector<std::string> shown = files;
+  if (shown.size() > kMostShown) {
+    shown.erase(shown.begin() + kMostShown - 3, shown.end() - 2);
+    shown.insert(shown.end() - 2, "...");
   }
-  for (const auto& [problem, reason] : job.left_out)
-    fmt::print(stderr, "vrank: {} is left out: {}\n", problem, reason);
-  for (const auto& [backend, reason] : job.missing)
-    fmt::print(stderr, "vrank: {} is not available: {}\n", backend, reason);
+  fmt::print(stderr, "vrank: ranks 0 to {} are {}\n", files.size() - 1, fmt::join(shown, ", "));
 }
 
 }  // namespace vrank::cli

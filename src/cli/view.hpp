@@ -8,6 +8,7 @@
 #include <vrank/oracle/finding.hpp>
 
 #include "job.hpp"
+#include "print.hpp"
 
 namespace vrank::cli {
 
@@ -27,15 +28,9 @@ Json describe(const std::vector<Missing>& missing);
 /// The name, and the op where there is a choice.
 std::string title(const problems::Summary& summary);
 
-/// Aligned columns; the first row is the header. `right` marks the columns of numbers with 'r'.
-std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view right);
-
-/// Writes a result to standard output. Throws if that fails.
-void print(const std::string& text);
 void print(const Json& document);
 
-/// Says on standard error which file went to which rank, and
-/// which backends are missing.
-void print_notes(const Job& job);
+/// Says on standard error which file went to which rank.
+void print_rank_order(const std::vector<std::string>& files);
 
 }  // namespace vrank::cli

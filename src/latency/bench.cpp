@@ -30,10 +30,10 @@ double bus_factor(Kind kind, Index ranks) {
 Measurement measure(const problems::Problem& problem, const problems::Backend& backend,
                     real::Route route, const BenchOptions& options) {
   real::HostCommunicator* world = backend.world();
-  const auto execution = problem.prepare(backend, route, problems::Loading::kUpFront);
+  const auto execution = problem.prepare(backend, {route, problems::Loading::kUpFront});
   const std::function<void()> launch = [&] { execution->launch(); };
   std::vector<double> times;
-  for (int i = -options.warmup; i < options.iterations; ++i) {
+  for (Index i = -options.warmup; i < options.iterations; ++i) {
     if (world != nullptr) world->barrier();
     const double time = backend.engine().time(launch);
     if (i >= 0) times.push_back(time);

@@ -45,25 +45,31 @@ struct Segment {
 
 class CollectiveExecution final : public Execution {
  public:
-  CollectiveExecution(const CollectiveJob& job, const Backend& backend, real::Route route,
-                      Loading loading)
-      : job_(job), backend_(backend), route_(route), group_(backend.all()) {
+  CollectiveExecution(const CollectiveJob& job, const Backend& backend, const Setup& setup)
+      : job_(job), backend_(backend), route_(setup.route), group_(backend.all()) {
     if (group_ && seat_.teams > 1) group_ = backend.split(static_cast<int>(seat_.team));
     together(backend_.world(), [&] {
-      out_ = engine_.allocate(seat_.groups * held_bytes_);
-      poison(engine_, out_.get(), seat_.groups * held_bytes_);
-      load(loading);
+      load(setup.loading);
+      allocate(setup.in_place);
+      reset();
     });
   }
 
+  void reset() override {
+    poison(engine_, out_, seat_.groups * held_bytes_);
+    if (!in_place_ || givers().empty()) return;
+    const Rows row = kept_[0].fetch(seat_.members, {0, given_columns_});
+    engine_.copy(in_place_at_, row.data, row.bytes());
+  }
+
   void launch() override {
+    if (in_place_) return group_->team().run(route_, collective_, *in_place_, out_);
     if (all_groups_) {
-      return packed::reduce_groups(engine_, *collective_.reduction, job_.mesh, *all_groups_,
-                                   out_.get());
+      return packed::reduce_groups(engine_, *collective_.reduction, job_.mesh, *all_groups_, out_);
     }
     for (Index nth = 0; nth < seat_.groups; ++nth) {
       Source& source = kept_.empty() ? aimed(streamed_, nth) : kept_[nth];
-      std::byte* out = out_.get() + nth * held_bytes_;
+      std::byte* out = out_ + nth * held_bytes_;
       if (group_) {
         group_->team().run(route_, collective_, source, out);
       } else {
@@ -94,7 +100,7 @@ class CollectiveExecution final : public Execution {
           backend_.world()->receive(segment.process, received);
           return sink(received);
         }
-        const OnHost own(engine_, out_.get() + piece.begin, piece.size());
+        const OnHost own(engine_, out_ + piece.begin, piece.size());
         self == 0 ? sink(own.bytes()) : backend_.world()->send(0, own.bytes());
       });
     }
@@ -122,19 +128,34 @@ class CollectiveExecution final : public Execution {
     const Index rows = seat_.groups * seat_.members.size();
     const bool one_row = group_ && rows == 1;
     if (!one_row && !loads_up_front(loading, backend_, streamed_, rows * pattern_.columns)) return;
-    const bool masked = input.read_mask || input.length_of;
     if (!group_ && seat_.groups > 1 && collective_.reduction && !pattern_.units_are_ranks() &&
-        !masked) {
+        !input.masked()) {
       all_groups_ = streamed_.fetch({0, input.rows}, {0, pattern_.columns});
       return;
     }
-    // Only the root gives anything to a scatter or a broadcast.
-    Range givers = seat_.members;
-    if (pattern_.kind == Kind::kScatter || pattern_.kind == Kind::kBroadcast) {
-      givers = {pattern_.root, pattern_.root + (givers.contains(pattern_.root) ? 1 : 0)};
-    }
     for (Index nth = 0; nth < seat_.groups; ++nth)
-      aimed(kept_.emplace_back(engine_, input), nth).keep(givers);
+      aimed(kept_.emplace_back(engine_, input), nth).keep(givers());
+  }
+
+  /// Only the root gives anything to a scatter or a broadcast.
+  [[nodiscard]] Range givers() const {
+    if (pattern_.kind != Kind::kScatter && pattern_.kind != Kind::kBroadcast) return seat_.members;
+    return {pattern_.root, pattern_.root + (seat_.members.contains(pattern_.root) ? 1 : 0)};
+  }
+
+  /// In place, the shorter of input and result lies where its block is in the longer, as in NCCL.
+  void allocate(bool in_place) {
+    const Index size = size_of(collective_.input);
+    const Index row_bytes = in_place ? pattern_.blocks.total() * size : 0;
+    buffer_ = engine_.allocate(std::max(row_bytes, seat_.groups * held_bytes_));
+    out_ = buffer_.get();
+    if (!in_place) return;
+    const Range block = pattern_.blocks[seat_.members];
+    const bool gathering = gathers(pattern_.kind);
+    in_place_at_ = out_ + (gathering ? block.begin * size : 0);
+    in_place_.emplace(Rows::dense(in_place_at_, 1, pattern_.columns, size), seat_.members.begin);
+    given_columns_ = gathering ? block.size() : pattern_.columns;
+    if (cuts_rows(pattern_.kind)) out_ += block.begin * size;
   }
 
   /// Where an element of one group's result is in the whole result.
@@ -161,7 +182,7 @@ class CollectiveExecution final : public Execution {
 
   oracle::Finding judge_group(Index nth, packed::Engine& reference, Source& for_reference,
                               Source& for_oracle) {
-    const OnHost got(engine_, out_.get() + nth * held_bytes_, held_bytes_);
+    const OnHost got(engine_, out_ + nth * held_bytes_, held_bytes_);
     const std::string_view op = collective_.reduction ? collective_.reduction->name : "";
     // exp and log differ between processors and GPUs.
     const bool same_bits = route_ == real::Route::kOrdered && op != "logsumexp";
@@ -210,7 +231,12 @@ class CollectiveExecution final : public Execution {
   packed::Engine& engine_ = backend_.engine();
   Seat seat_{job_, backend_.process(), backend_.processes()};
   Index held_bytes_ = collective_.bytes(seat_.units);
-  packed::Buffer out_ = packed::no_buffer();
+  packed::Buffer buffer_ = packed::no_buffer();
+  std::byte* out_ = nullptr;
+
+  std::optional<Resident> in_place_;
+  std::byte* in_place_at_ = nullptr;
+  Index given_columns_ = 0;
 
   // The input is in one of these: kept for each group, kept whole for one fold, or streamed.
   std::deque<Staged> kept_;
@@ -221,8 +247,8 @@ class CollectiveExecution final : public Execution {
 }  // namespace
 
 std::unique_ptr<Execution> prepare_collective(const CollectiveJob& job, const Backend& backend,
-                                              real::Route route, Loading loading) {
-  return std::make_unique<CollectiveExecution>(job, backend, route, loading);
+                                              const Setup& setup) {
+  return std::make_unique<CollectiveExecution>(job, backend, setup);
 }
 
 }  // namespace vrank::problems

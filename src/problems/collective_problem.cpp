@@ -148,9 +148,16 @@ class CollectiveProblem final : public Problem {
     return backend.all()->team().obstacle(route, job_.collective, job_.mesh.groups());
   }
 
-  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route,
-                                                   Loading loading) const override {
-    return prepare_collective(job_, backend, route, loading);
+  [[nodiscard]] bool runs_in_place(const Backend& backend) const override {
+    const packed::Collective& collective = job_.collective;
+    const Kind kind = collective.pattern.kind;
+    return backend.all() && backend.processes() == summary_.ranks && !job_.input.masked() &&
+           collective.input == collective.output && !gives_row_a_rank(kind);
+  }
+
+  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend,
+                                                   const Setup& setup) const override {
+    return prepare_collective(job_, backend, setup);
   }
 
  private:

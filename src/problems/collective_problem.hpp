@@ -19,6 +19,6 @@ struct CollectiveJob {
 };
 
 std::unique_ptr<Execution> prepare_collective(const CollectiveJob& job, const Backend& backend,
-                                              real::Route route, Loading loading);
+                                              const Setup& setup);
 
 }  // namespace vrank::problems

@@ -30,6 +30,7 @@ struct Input {
   Reader read_mask;
   std::function<Index(Index row)> length_of;
 
+  [[nodiscard]] bool masked() const { return read_mask || length_of; }
   [[nodiscard]] Index columns() const { return element_count(row_shape); }
 };
 

@@ -12,7 +12,7 @@ RunReport run(const Problem& problem, const Backend& backend, real::Route route,
               const std::optional<std::string>& path) {
   constexpr Index kHeadElements = 8;
   const std::vector<TensorInfo>& outputs = problem.summary().outputs;
-  const auto execution = problem.prepare(backend, route, Loading::kAsNeeded);
+  const auto execution = problem.prepare(backend, {route});
   execution->launch();
   backend.engine().wait();
   RunReport report = {.calls = execution->take_calls()};

@@ -17,6 +17,10 @@ namespace {
 struct Sampler {
   Sampler(packed::Engine& on, const SamplingJob& of) : engine(on), job(of) {
     engine.copy(model.get(), job.model.bytes().data(), std::ssize(job.model.bytes()));
+    poison_results();
+  }
+
+  void poison_results() const {
     poison(engine, mean.get(), mean_bytes);
     poison(engine, ess.get(), ess_bytes);
   }
@@ -69,21 +73,23 @@ void refuse_overflow(const SamplingJob& job, const std::vector<std::byte>& resul
 
 class SamplingExecution final : public Execution {
  public:
-  SamplingExecution(const SamplingJob& job, const Backend& backend, real::Route route,
-                    Loading loading)
+  SamplingExecution(const SamplingJob& job, const Backend& backend, const Setup& setup)
       : job_(job),
         group_(backend.all().get()),
         world_(backend.world()),
-        route_(route),
+        route_(setup.route),
         ranks_(real::RankBlocks(job.shards.parts(), backend.processes())[backend.process()]) {
     together(world_, [&] {
       sampler_ = std::make_unique<Sampler>(backend.engine(), job);
       const Range own = job.shards[ranks_];
-      if (loads_up_front(loading, backend, sampler_->source, own.size() * job.model.dimensions())) {
+      if (loads_up_front(setup.loading, backend, sampler_->source,
+                         own.size() * job.model.dimensions())) {
         sampler_->source.keep(own);
       }
     });
   }
+
+  void reset() override { sampler_->poison_results(); }
 
   void launch() override {
     if (group_ == nullptr) return sampler_->run_virtual();
@@ -146,8 +152,8 @@ class SamplingExecution final : public Execution {
 }  // namespace
 
 std::unique_ptr<Execution> prepare_sampling(const SamplingJob& job, const Backend& backend,
-                                            real::Route route, Loading loading) {
-  return std::make_unique<SamplingExecution>(job, backend, route, loading);
+                                            const Setup& setup) {
+  return std::make_unique<SamplingExecution>(job, backend, setup);
 }
 
 }  // namespace vrank::problems

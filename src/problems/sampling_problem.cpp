@@ -104,9 +104,9 @@ class SamplingProblem final : public Problem {
     return std::string(real::kNeedsProcessARank);
   }
 
-  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend, real::Route route,
-                                                   Loading loading) const override {
-    return prepare_sampling(job_, backend, route, loading);
+  [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend,
+                                                   const Setup& setup) const override {
+    return prepare_sampling(job_, backend, setup);
   }
 
  private:

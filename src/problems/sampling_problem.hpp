@@ -12,6 +12,6 @@ struct SamplingJob {
 };
 
 std::unique_ptr<Execution> prepare_sampling(const SamplingJob& job, const Backend& backend,
-                                            real::Route route, Loading loading);
+                                            const Setup& setup);
 
 }  // namespace vrank::problems

@@ -11,7 +11,7 @@ std::vector<Case> verify(std::span<const std::unique_ptr<Problem>> problems, con
           {problem.get(), backend.kind().name, route, problem->obstacle(backend, route)});
       Case& result = cases.back();
       if (result.obstacle) continue;
-      const auto execution = problem->prepare(backend, route, Loading::kAsNeeded);
+      const auto execution = problem->prepare(backend, {route});
       execution->launch();
       backend.engine().wait();
       result.calls = execution->take_calls();

@@ -50,12 +50,13 @@ class Communicator {
   [[nodiscard]] virtual bool offers_user_ops() const = 0;
   [[nodiscard]] virtual bool offers_scan() const = 0;
 
-  /// The library's own reducing collective. The pattern has a rank for each process.
+  /// The library's own reducing collective. The pattern has a rank for each process. In place,
+  /// `out` is `in`, or in a reduce-scatter this process's block of it.
   virtual void reduce(const Pattern& pattern, const Wire& wire, const std::byte* in,
                       std::byte* out) = 0;
 
   /// The library's own moving collective, with one block of `bytes` for each process; a broadcast
-  /// sends them all. In a gather, `in` may be this process's block of `out`.
+  /// sends them all. In place, the shorter of `in` and `out` is this process's block of the longer.
   virtual void move(Kind kind, const Partition& bytes, int root, const std::byte* in,
                     std::byte* out) = 0;
 

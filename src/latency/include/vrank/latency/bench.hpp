@@ -9,9 +9,9 @@
 namespace vrank::latency {
 
 struct BenchOptions {
-  int warmup = 5;
-  int iterations = 20;
-  bool check = true;
+  Index warmup = 5;
+  Index iterations = 20;
+  Index check = 1;
 };
 
 struct Measurement {

@@ -25,6 +25,10 @@ class Execution {
  public:
   virtual ~Execution() = default;
 
+  /// Poisons the result's buffer, and restores an input that a launch in place has overwritten.
+  /// A new execution is in this state already.
+  virtual void reset() = 0;
+
   /// Queues the collective on the backend's engine.
   virtual void launch() = 0;
 
@@ -59,6 +63,12 @@ enum class Loading : std::uint8_t {
   kUpFront,   ///< a launch does nothing but the collective
 };
 
+struct Setup {
+  real::Route route = real::Route::kOrdered;  ///< a virtual backend ignores it
+  Loading loading = Loading::kAsNeeded;
+  bool in_place = false;  ///< the result overwrites the input; see `Problem::runs_in_place`
+};
+
 class Problem {
  public:
   virtual ~Problem() = default;
@@ -69,10 +79,12 @@ class Problem {
   [[nodiscard]] virtual std::optional<std::string> obstacle(const Backend& backend,
                                                             real::Route route) const = 0;
 
-  /// The problem and the backend must outlive the execution. A virtual backend ignores the route.
+  /// Whether a process can give its input and take its result in one buffer.
+  [[nodiscard]] virtual bool runs_in_place(const Backend& /*backend*/) const { return false; }
+
+  /// The problem and the backend must outlive the execution.
   [[nodiscard]] virtual std::unique_ptr<Execution> prepare(const Backend& backend,
-                                                           real::Route route,
-                                                           Loading loading) const = 0;
+                                                           const Setup& setup) const = 0;
 };
 
 /// Reads the headers of the files, and the model. Throws an InputError if anything does not fit.

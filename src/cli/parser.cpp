@@ -1,0 +1,206 @@
+#include "parser.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <sstream>
+
+#include <vrank/error.hpp>
+
+#include "command.hpp"
+#include "print.hpp"
+
+namespace vrank::cli {
+namespace {
+
+struct Entry {
+  const char* name;
+  const char* about;
+  std::unique_ptr<Command> (*make)();
+};
+
+constexpr Entry kCommands[] = {
+    {"run", "Compute one result", make_run_command},
+    {"verify", "Compare real collectives with virtual ones; with no problem, the four named ones",
+     make_verify_command},
+    {"check", "Rounding or bug? Judge the tensors that a job has dumped", make_check_command},
+    {"learn", "Find the order in which a library adds", make_learn_command},
+    {"drift", "Compare the error of each way to sum or average, at any scale", make_drift_command},
+    {"bench", "Time a problem on several backends, side by side", make_bench_command},
+    {"report", "Turn bench results, nccl-tests and OSU logs into a page or a table",
+     make_report_command},
+    {"predict", "Estimate latencies on a cluster that is not at hand", make_predict_command},
+    {"doctor", "Show what is installed, and what it gets wrong", make_doctor_command},
+    {"launch", "Run a multi-GPU program on the GPUs at hand", make_launch_command},
+};
+
+class Help final : public Command {
+ public:
+  explicit Help(std::string text) : text_(std::move(text)) {}
+  void declare(Parser& /*parser*/) override {}
+  int execute(const Invocation& /*invocation*/) override {
+    print(text_);
+    return kFine;
+  }
+
+ private:
+  std::string text_;
+};
+
+template <class T>
+T parse_number(std::string_view option, std::string_view text) {
+  T value = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
+  const std::string_view suffix(rest, text.end());
+  const int shift = suffix == "Ki" ? 10 : suffix == "Mi" ? 20 : suffix == "Gi" ? 30 : 0;
+  if (error == std::errc::invalid_argument || (shift == 0 && !suffix.empty())) {
+    throw InputError(
+        fmt::format("{}: '{}' is not a whole number such as 100 or 16Mi", option, text));
+  }
+  if (error != std::errc() || __builtin_mul_overflow(value, T{1} << shift, &value)) {
+    throw InputError(fmt::format("{}: {} is too large", option, text));
+  }
+  return value;
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  double value = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || rest != text.end() || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+std::vector<std::string> split(const std::string& text, std::string_view separators) {
+  std::vector<std::string> parts;
+  for (std::size_t at = 0; at <= text.size();) {
+    const std::size_t end = std::min(text.find_first_of(separators, at), text.size());
+    parts.push_back(CLI::detail::trim_copy(text.substr(at, end - at)));
+    at = end + 1;
+  }
+  return parts;
+}
+
+}  // namespace
+
+void Parser::footer(const std::string& text) { command_.footer(text); }
+
+void Parser::positional(const std::string& name, std::string& value, const std::string& help,
+                        bool required) {
+  command_.add_option(name, value, help)->required(required);
+}
+
+void Parser::positionals(const std::string& name, std::vector<std::string>& values,
+                         const std::string& help, bool required) {
+  command_.add_option(name, values, help)->required(required);
+}
+
+void Parser::flag(const std::string& name, bool& value, const std::string& help) {
+  command_.add_flag(name, value, help)->group(group_);
+}
+
+void Parser::text(const std::string& name, const std::string& type, const std::string& help,
+                  const std::function<void(const std::string&)>& take) {
+  command_.add_option_function<std::string>(name, take, help)->type_name(type)->group(group_);
+}
+
+void Parser::text(const std::string& name, const std::string& type,
+                  std::optional<std::string>& value, const std::string& help) {
+  text(name, type, help, [&value](const std::string& given) { value = given; });
+}
+
+void Parser::texts(const std::string& name, const std::string& type,
+                   std::vector<std::string>& values, const std::string& help) {
+  command_.add_option(name, values, help)->type_name(type)->group(group_);
+}
+
+void Parser::list(const std::string& name, const std::string& type, const std::string& help,
+                  const std::function<void(const std::string&)>& take) {
+  text(name, type, help, [take](const std::string& given) {
+    for (const std::string& part : split(given, ",")) take(part);
+  });
+}
+
+void Parser::number(const std::string& name, std::optional<Index>& value, const std::string& help) {
+  text(name, "N", help,
+       [name, &value](const std::string& given) { value = parse_number<Index>(name, given); });
+}
+
+void Parser::number(const std::string& name, std::optional<std::uint64_t>& value,
+                    const std::string& help) {
+  text(name, "N", help, [name, &value](const std::string& given) {
+    value = parse_number<std::uint64_t>(name, given);
+  });
+}
+
+void Parser::number(const std::string& name, Index& value, Index least, Index most,
+                    const std::string& help) {
+  text(name, "N", help, [=, &value](const std::string& given) {
+    value = parse_number<Index>(name, given);
+    if (value < least || value > most)
+      throw InputError(fmt::format("{}: {} is not from {} to {}", name, given, least, most));
+  });
+}
+
+void Parser::numbers(const std::string& name, const std::string& type,
+                     std::optional<std::vector<Index>>& values, const std::string& help) {
+  text(name, type, help, [name, &values](const std::string& given) {
+    values.emplace();
+    for (const std::string& part : split(given, ",x"))
+      values->push_back(parse_number<Index>(name, part));
+  });
+}
+
+void Parser::real(const std::string& name, const std::string& type, std::optional<double>& value,
+                  const std::string& help) {
+  text(name, type, help, [name, &value](const std::string& given) {
+    value = parse_real(given);
+    if (!value) throw InputError(fmt::format("{}: '{}' is not a finite number", name, given));
+  });
+}
+
+void Parser::seconds(const std::string& name, std::optional<double>& value,
+                     const std::string& help) {
+  text(name, "TIME", help, [name, &value](std::string_view given) {
+    const double unit = given.ends_with('h') ? 3600 : given.ends_with('m') ? 60 : 1;
+    const bool has_unit = unit > 1 || given.ends_with('s');
+    value = unit * parse_real(given.substr(0, given.size() - (has_unit ? 1 : 0))).value_or(0);
+    if (*value <= 0 || *value > 1e9) {
+      throw InputError(fmt::format("{}: '{}' is not a time such as 30, 30s or 10m", name, given));
+    }
+  });
+}
+
+std::unique_ptr<Command> parse(std::span<const std::string> arguments) {
+  CLI::App app(
+      "Runs collectives over virtual ranks and as real MPI and NCCL, and shows that they agree.",
+      "vrank");
+  app.set_version_flag("--version", "vrank " VRANK_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit status: 0 fine, 1 results disagree, 2 bad usage or input, 3 a backend is missing or "
+      "failed, 4 undecided.");
+  std::map<const CLI::App*, std::unique_ptr<Command>> commands;
+  for (const Entry& entry : kCommands) {
+    if (!entry.make()) continue;  // not built yet
+    CLI::App* options = app.add_subcommand(entry.name, entry.about);
+    Parser parser(*options);
+    (commands[options] = entry.make())->declare(parser);
+  }
+  try {
+    std::vector<std::string> reversed(arguments.rbegin(), arguments.rend());
+    app.parse(reversed);
+  } catch (const CLI::Success& shown) {
+    std::ostringstream help;
+    app.exit(shown, help);
+    return std::make_unique<Help>(help.str());
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{} (see --help)", error.what()));
+  }
+  if (app.get_subcommands().empty()) throw InputError("a command is needed\n\n" + app.help());
+  return std::move(commands[app.get_subcommands().front()]);
+}
+
+}  // namespace vrank::cli

@@ -1,0 +1,7 @@
+#include "command.hpp"
+
+namespace vrank::cli {
+
+std::unique_ptr<Command> make_report_command() { return nullptr; }
+
+}  // namespace vrank::cli

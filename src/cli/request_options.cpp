@@ -1,0 +1,50 @@
+#include "request_options.hpp"
+
+#include <fmt/format.h>
+
+#include <vrank/problems/problem.hpp>
+
+namespace vrank::cli {
+
+void declare_request(Parser& parser, problems::Request& request, bool problem_required) {
+  parser.positional("problem", request.problem, "One of the problems below", problem_required);
+  parser.positionals("files", request.files,
+                     "One packed tensor (R, ...), or one file a rank: .npy, .npz or .safetensors. "
+                     "FILE:NAME picks a tensor",
+                     false);
+
+  parser.group("Generated input");
+  parser.number("--ranks", request.ranks, "How many ranks [4, or the launcher's count]");
+  parser.numbers("--shape", "AxB", request.shape,
+                 "Of one rank, such as 16x48 or 16Mi; for importance-sampling, NxD in all");
+  parser.text("--dtype", "DTYPE", "Such as float32, bfloat16 or int64. Never converts a file",
+              [&](const std::string& name) { request.dtype = parse_dtype(name); });
+  parser.number("--seed", request.seed, "[0]");
+
+  parser.group("Collectives");
+  parser.text("--op", "OP", request.op,
+              "sum, prod, min, max, mean, and, or, xor, logsumexp or argmax [sum]");
+  parser.number("--root", request.root, "Within a group [0]");
+  parser.numbers("--counts", "N,N,...", request.counts,
+                 "The size of each rank's block; in a gather, how much of its row each gives");
+  parser.numbers("--mesh", "AxB", request.mesh, "Lay the ranks out on a grid ...");
+  parser.number("--axis", request.axis, "... and run the collective in each group along this axis");
+
+  parser.group("reduce-scatter-masked-sum");
+  parser.text("--mask", "FILE", request.mask, "Bools, or 0 and 1, in the shape of the input");
+  parser.numbers("--lengths", "N,N,...", request.lengths,
+                 "The valid prefix of each rank's flattened row");
+
+  parser.group("importance-sampling");
+  parser.text("--model", "FILE", request.model,
+              "Holds mix_weights, mix_mus, mix_stds, q_mu and q_std");
+  parser.number("--components", request.components, "K of a generated model [3]");
+
+  std::string footer = "Problems:";
+  for (const auto& entry : problems::problem_names())
+    footer += fmt::format("\n  {:<28}{}", entry.name, entry.about);
+  parser.footer(footer);
+  parser.group();
+}
+
+}  // namespace vrank::cli
