@@ -22,3 +22,5 @@ if(VRANK_MPI)
   target_link_libraries(vrank_faults PRIVATE MPI::MPI_CXX)
   target_link_libraries(vrank_bare_allreduce PRIVATE MPI::MPI_CXX)
 endif()
+
+add_subdirectory(fuzz)

@@ -5,7 +5,8 @@ add_executable(vrank
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_DEFINITIONS
   VRANK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(vrank PRIVATE
-  vrank::files vrank::latency vrank::problems CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  vrank::doctor vrank::files vrank::latency vrank::launcher vrank::plot vrank::predict
+  vrank::problems vrank::report CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
 if(VRANK_MPI)
   add_dependencies(vrank vrank-mpi)

@@ -1,0 +1,2 @@
+add_library(vrank_report INTERFACE)
+add_library(vrank::report ALIAS vrank_report)
