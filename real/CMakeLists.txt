@@ -1,9 +1,9 @@
 vrank_library(real
-  SOURCES communicator.cpp importance.cpp launch.cpp library_reduce.cpp move.cpp ordered_reduce.cpp
-          ordered_scan.cpp team.cpp transpose.cpp window.cpp
+  SOURCES communicator.cpp importance.cpp launch.cpp library_reduce.cpp local_settings.cpp move.cpp
+          ordered_reduce.cpp ordered_scan.cpp team.cpp transpose.cpp window.cpp
   PUBLIC vrank::packed
   PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
-set_source_files_properties(launch.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(launch.cpp local_settings.cpp PROPERTIES COMPILE_DEFINITIONS
   "VRANK_MPIEXEC=\"$<$<BOOL:${VRANK_MPI}>:${MPIEXEC_EXECUTABLE}>\"")
 
 if(VRANK_NCCL)

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include <vrank/error.hpp>
+#include <vrank/real/local_settings.hpp>
 
 #include "mpi/plugin.hpp"
 
@@ -23,25 +24,6 @@ namespace vrank::real {
 namespace {
 
 constexpr const char* kStatusVariable = "VRANK_STATUS_FILE";
-
-// Variables, not options: an MPI ignores those of another. The user's own values stay.
-constexpr std::array<std::array<const char*, 2>, 15> kLocalSettings = {{
-    {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
-    {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
-    {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
-    {"OMPI_MCA_hwloc_base_binding_policy", "none"},
-    {"OMPI_MCA_pml", "ob1"},
-    {"OMPI_MCA_btl", "self,vader"},
-    {"OMPI_MCA_osc", "sm"},
-    {"OMPI_MCA_oob_tcp_if_include", "lo"},
-    {"OMPI_MCA_orte_execute_quiet", "1"},
-    {"OMPI_MCA_plm", "isolated"},
-    {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
-    {"PRTE_MCA_hwloc_default_binding_policy", "none"},
-    {"HYDRA_IFACE", "lo"},
-    {"UCX_TLS", "self,sm"},
-    {"NCCL_SOCKET_IFNAME", "lo"},
-}};
 
 std::filesystem::path program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
@@ -53,11 +35,6 @@ JoinWorld* load_plugin() {
   void* entry = plugin != nullptr ? dlsym(plugin, "vrank_join_world") : nullptr;
   if (entry == nullptr) throw BackendError(fmt::format("MPI cannot be loaded: {}", dlerror()));
   return reinterpret_cast<JoinWorld*>(entry);
-}
-
-std::string mpirun() {
-  const char* chosen = std::getenv("VRANK_MPIRUN");
-  return chosen != nullptr ? chosen : VRANK_MPIEXEC;
 }
 
 }  // namespace
@@ -108,7 +85,7 @@ int relaunch(int processes, std::span<const std::string> arguments) {
   const int status_file = memfd_create("vrank-status", MFD_CLOEXEC);
   const std::string status_path = fmt::format("/proc/{}/fd/{}", getpid(), status_file);
   setenv(kStatusVariable, status_path.c_str(), 1);
-  for (const auto& [name, value] : kLocalSettings) setenv(name, value, 0);
+  set_defaults(local_mpi_settings());
 
   std::vector<std::string> command = {mpirun(), "-n", std::to_string(processes), program()};
   command.insert(command.end(), arguments.begin(), arguments.end());

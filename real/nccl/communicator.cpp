@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <set>
 
 #include <vrank/error.hpp>
+#include <vrank/real/local_settings.hpp>
 #include <vrank/real/nccl.hpp>
 
 #include "api.hpp"
@@ -182,12 +182,7 @@ bool prepare_gpus(const HostCommunicator& world, std::span<const std::string> gp
     throw InputError(
         "a host has more processes than GPUs; they can share one only in a job on a single host");
   }
-  // NCCL refuses two ranks on one GPU of one host, so each process poses as a host of its own.
-  setenv("NCCL_HOSTID", fmt::format("vrank-{}", world.process()).c_str(), 0);
-  setenv("NCCL_SOCKET_IFNAME", "lo", 0);
-  setenv("NCCL_IB_DISABLE", "1", 0);
-  setenv("NCCL_NET", "Socket", 0);
-  setenv("NCCL_RAS_ENABLE", "0", 0);
+  set_defaults(shared_gpu_settings(world.process()));
   return true;
 }
 

@@ -1,0 +1,27 @@
+// The environment for jobs whose processes all run on this host.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace vrank::real {
+
+struct Setting {
+  std::string name;
+  std::string value;
+};
+using Settings = std::vector<Setting>;
+
+/// VRANK_MPIRUN, or else the launcher of the MPI that vrank was built with; empty if there is none.
+std::string mpirun();
+
+/// Lets mpirun start any number of processes, and keeps them on shared memory and loopback.
+Settings local_mpi_settings();
+
+/// Lets NCCL accept `process` on a GPU that other processes of the job use too.
+Settings shared_gpu_settings(int process);
+
+/// Puts into this process's environment those that the user has not set.
+void set_defaults(const Settings& settings);
+
+}  // namespace vrank::real
