@@ -1,5 +1,6 @@
 vrank_library(real
-  SOURCES communicator.cpp importance.cpp launch.cpp library_reduce.cpp local_settings.cpp move.cpp
+  SOURCES board.cpp communicator.cpp importance.cpp interrupt.cpp
+          launch.cpp library_reduce.cpp local_settings.cpp move.cpp
           ordered_reduce.cpp ordered_scan.cpp team.cpp transpose.cpp window.cpp
   PUBLIC vrank::packed
   PRIVATE fmt::fmt ${CMAKE_DL_LIBS})

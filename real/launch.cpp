@@ -18,6 +18,7 @@
 #include <vrank/error.hpp>
 #include <vrank/real/local_settings.hpp>
 
+#include "board.hpp"
 #include "mpi/plugin.hpp"
 
 namespace vrank::real {
@@ -35,6 +36,12 @@ JoinWorld* load_plugin() {
   void* entry = plugin != nullptr ? dlsym(plugin, "vrank_join_world") : nullptr;
   if (entry == nullptr) throw BackendError(fmt::format("MPI cannot be loaded: {}", dlerror()));
   return reinterpret_cast<JoinWorld*>(entry);
+}
+
+void pass_on_interrupt(int number) {
+  if (board().interrupt_scopes > 0 && !board().interrupted.exchange(true)) return;
+  (void)std::signal(number, SIG_DFL);
+  (void)std::raise(number);
 }
 
 }  // namespace
@@ -94,8 +101,11 @@ int relaunch(int processes, std::span<const std::string> arguments) {
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
 
+  publish_board();
+  (void)std::signal(SIGINT, pass_on_interrupt);
   const pid_t child = fork();
   if (child == 0) {
+    setsid();  // mpirun would answer Ctrl-C by killing the job
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);  // mpirun would swallow the caller's input
     execv(words[0], words.data());

@@ -23,4 +23,5 @@ if(VRANK_MPI)
   target_link_libraries(vrank_bare_allreduce PRIVATE MPI::MPI_CXX)
 endif()
 
+add_subdirectory(diagnosis)
 add_subdirectory(fuzz)
