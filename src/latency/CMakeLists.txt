@@ -1,1 +1,4 @@
-vrank_library(latency SOURCES bench.cpp PUBLIC vrank::problems)
+vrank_library(latency
+  SOURCES bench.cpp conventions.cpp sizes.cpp
+  PUBLIC vrank::problems
+  PRIVATE fmt::fmt)

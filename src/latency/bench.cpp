@@ -21,12 +21,6 @@ void keep_slowest(real::HostCommunicator& world, std::vector<double>& times) {
 
 }  // namespace
 
-double bus_factor(Kind kind, Index ranks) {
-  const double others = static_cast<double>(ranks - 1) / static_cast<double>(ranks);
-  if (kind == Kind::kAllReduce) return 2 * others;
-  return gathers(kind) || cuts_rows(kind) ? others : 1;
-}
-
 Measurement measure(const problems::Problem& problem, const problems::Backend& backend,
                     real::Route route, const BenchOptions& options) {
   real::HostCommunicator* world = backend.world();

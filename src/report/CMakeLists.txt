@@ -1,2 +1,4 @@
-add_library(vrank_report INTERFACE)
-add_library(vrank::report ALIAS vrank_report)
+vrank_library(report
+  SOURCES csv.cpp records.cpp text.cpp
+  PUBLIC vrank::collectives
+  PRIVATE vrank::files vrank::latency fmt::fmt)

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include <vrank/latency/conventions.hpp>
 #include <vrank/problems/problem.hpp>
 
 namespace vrank::latency {
@@ -30,8 +31,5 @@ struct Measurement {
 /// Called by all processes of the backend, which all get the result.
 Measurement measure(const problems::Problem& problem, const problems::Backend& backend,
                     real::Route route, const BenchOptions& options);
-
-/// What nccl-tests multiplies `algbw` by to get `busbw`.
-double bus_factor(Kind kind, Index ranks);
 
 }  // namespace vrank::latency

@@ -1,0 +1,34 @@
+// Taking lines of text apart.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <vrank/portable.hpp>
+
+namespace vrank::report {
+
+using Words = std::vector<std::string_view>;
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+std::string_view trim(std::string_view text);
+Words words_of(std::string_view text);
+std::string lower(std::string_view text);
+
+/// All of `text`, as a finite number that is not negative.
+std::optional<double> to_number(std::string_view text);
+
+/// All of `text`, as a whole number that is not negative. "8.0" is one; "1.7E+10" is not, since it
+/// has lost digits.
+std::optional<Index> to_count(std::string_view text);
+
+/// Short, in quotes, and safe to print on a terminal.
+std::string quoted(std::string_view text);
+
+}  // namespace vrank::report
