@@ -1,2 +1,1 @@
-add_library(vrank_plot INTERFACE)
-add_library(vrank::plot ALIAS vrank_plot)
+vrank_library(plot SOURCES assets.cpp axis.cpp escape.cpp page.cpp svg.cpp PRIVATE fmt::fmt)
