@@ -1,2 +1,3 @@
-add_library(vrank_launcher INTERFACE)
-add_library(vrank::launcher ALIAS vrank_launcher)
+vrank_library(launcher
+  SOURCES environment.cpp launch.cpp network.cpp processes.cpp program.cpp relay.cpp supervisor.cpp
+  PRIVATE vrank::real fmt::fmt)

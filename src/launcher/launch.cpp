@@ -1,0 +1,113 @@
+#include <vrank/launcher/launch.hpp>
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <vrank/packed/engine.hpp>
+
+#include "environment.hpp"
+#include "network.hpp"
+#include "program.hpp"
+#include "supervisor.hpp"
+
+namespace vrank::launcher {
+namespace {
+
+int visible_gpus() {
+  try {
+    return packed::cuda_device_count();
+  } catch (const BackendError&) {
+    return 0;
+  }
+}
+
+void require_mpirun() {
+  if (find_program(real::mpirun())) return;
+  throw BackendError(
+      "an MPI program needs mpirun: set VRANK_MPIRUN to its path, or say --no-mpi if this is none");
+}
+
+std::string describe(const Layout& layout) {
+  const auto count = [](int number, const char* thing) {
+    return fmt::format("{} {}{}", number, thing, number == 1 ? "" : "s");
+  };
+  return fmt::format("{} {}{}", count(layout.ranks, "rank"),
+                     layout.gpus == 0 ? "with no GPU"
+                     : layout.shares_gpus()
+                         ? "sharing " + count(layout.gpus, "GPU") + " (timings mean little)"
+                         : "on " + count(layout.ranks, "GPU"),
+                     layout.mpi ? ", through " + real::mpirun() : "");
+}
+
+Process plan_rank(const Options& options, const Layout& layout, int rank, Relay& relay) {
+  Process process = {rank_environment(layout, rank), rank == 0};
+  if (!options.label) return process;
+  const std::string label = fmt::format("[{:>{}}] ", rank, std::to_string(layout.ranks - 1).size());
+  process.out = relay.add(label, STDOUT_FILENO);
+  process.err = relay.add(label, STDERR_FILENO);
+  return process;
+}
+
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char next : text) word += next == '\'' ? R"('\'')" : std::string(1, next);
+  return word + '\'';
+}
+
+/// A script in memory that gives each of mpirun's processes its own variables and pipes. Each MPI
+/// has other options for that, and its own idea of which arguments are meant for itself.
+Handle write_mpi_script(std::span<const std::string> command, std::span<const Process> ranks) {
+  std::string text = "case ${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMIX_RANK}} in\n";
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const Process& process = ranks[rank];
+    text += fmt::format("{}) export", rank);
+    for (const auto& [name, value] : process.environment)
+      text += fmt::format(" {}={}", name, shell_word(value));
+    // Open MPI takes a rank's input away once the output that it gave is closed.
+    if (process.out.get() >= 0)
+      text += fmt::format("; exec 9>&1 >{} 2>{}", process.out.path(), process.err.path());
+    text += ";;\n";
+  }
+  text += "*) echo 'vrank: this mpirun gives a process no rank' >&2; exit 3;;\nesac\nexec";
+  for (const std::string& word : command) text += ' ' + shell_word(word);
+
+  constexpr const char* kAction = "write the script for mpirun";
+  Handle script(memfd_create("vrank-launch", MFD_CLOEXEC), kAction);
+  checked(write(script.get(), text.data(), text.size()), kAction);
+  return script;
+}
+
+}  // namespace
+
+int launch(const Options& options) {
+  require_program(options.command.front());
+  const bool mpi = options.mpi ? *options.mpi : names_mpi(options.command);
+  if (mpi) require_mpirun();
+  if (options.offline) go_offline();
+  const sigset_t signals = continue_in_child();
+
+  const Layout layout = {options.ranks, options.gpus ? *options.gpus : visible_gpus(),
+                         options.port ? *options.port : free_port(), mpi};
+  set_job_environment(layout);
+  fmt::print(stderr, "vrank: {}\n", describe(layout));
+  Relay relay;
+  Supervisor supervisor(options, signals, relay);
+  if (!mpi) {
+    for (int rank = 0; rank < layout.ranks; ++rank) {
+      supervisor.watch(spawn(options.command, plan_rank(options, layout, rank, relay)),
+                       fmt::format("rank {}", rank));
+    }
+    return supervisor.wait();
+  }
+  std::vector<Process> ranks(layout.ranks);
+  for (int rank = 0; rank < layout.ranks; ++rank)
+    ranks[rank] = plan_rank(options, layout, rank, relay);
+  const Handle script = write_mpi_script(options.command, ranks);
+  supervisor.watch(
+      spawn({real::mpirun(), "-n", std::to_string(layout.ranks), "/bin/sh", script.path()},
+            {.reads_input = true}),
+      "mpirun");
+  return supervisor.wait();
+}
+
+}  // namespace vrank::launcher
