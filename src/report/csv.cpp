@@ -1,57 +1,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <variant>
+#include <cmath>
 
 #include <vrank/error.hpp>
 #include <vrank/latency/conventions.hpp>
 
+#include "columns.hpp"
 #include "readers.hpp"
 #include "text.hpp"
 
 namespace vrank::report {
 namespace {
 
-constexpr Index kFormat = 1;
 constexpr std::string_view kFormatColumn = "format_version";
-
-struct Column {
-  std::string_view name;
-  std::variant<std::string Record::*, Index Record::*, double Record::*, bool Record::*,
-               std::optional<Index> Record::*, std::optional<double> Record::*>
-      field;
-  bool required = false;
-};
-
-constexpr Column kColumns[] = {{"system", &Record::system},
-                               {"gpu", &Record::gpu},
-                               {"intra_link", &Record::intra_link},
-                               {"inter_link", &Record::inter_link},
-                               {"inter_gbps_per_node", &Record::inter_gbps_per_node},
-                               {"nodes", &Record::nodes},
-                               {"gpus_per_node", &Record::gpus_per_node},
-                               {"nccl_version", &Record::nccl_version},
-                               {"collective", &Record::collective},
-                               {"dtype", &Record::dtype},
-                               {"bytes", &Record::bytes, true},
-                               {"time_us", &Record::time_us, true},
-                               {"ranks", &Record::ranks},
-                               {"op", &Record::op},
-                               {"backend", &Record::backend},
-                               {"route", &Record::route},
-                               {"p99_us", &Record::p99_us},
-                               {"skew_us", &Record::skew_us},
-                               {"launch_us", &Record::launch_us},
-                               {"wrong", &Record::wrong},
-                               {"in_place_time_us", &Record::in_place_time_us},
-                               {"in_place_wrong", &Record::in_place_wrong},
-                               {"cache", &Record::cache},
-                               {"shared_gpu", &Record::shared_gpu},
-                               {"oversubscribed", &Record::oversubscribed},
-                               {"cpu", &Record::cpu},
-                               {"library", &Record::library},
-                               {"tool", &Record::tool},
-                               {"run", &Record::run}};
 
 /// Whether a spreadsheet would compute the cell, were it not for any apostrophes in front.
 bool like_formula(std::string_view text) {
@@ -74,12 +36,25 @@ std::string cell_of(const std::optional<T>& value) {
   return value ? cell_of(*value) : "";
 }
 
+/// The text from the line that names the columns, which a title may precede; or none.
+std::string_view from_header(std::string_view text) {
+  constexpr int kMostLinesAbove = 16;
+  for (int line = 0; line <= kMostLinesAbove && !text.empty(); ++line) {
+    const std::string head = lower(text.substr(0, text.find_first_of("\r\n")));
+    if (head.find_first_of(",;\t") != std::string::npos &&
+        (contains(head, "time_us") || contains(head, "gpus_per_node")))
+      return text;
+    text.remove_prefix(std::min(head.size() + 1, text.size()));
+  }
+  return {};
+}
+
 /// Rows of cells, as RFC 4180 has them.
 class Rows {
  public:
-  explicit Rows(std::string_view text) : rest_(text) {
+  Rows(std::string_view text, Index first_line) : rest_(text), next_line_(first_line) {
     // Where the decimal mark is a comma, spreadsheets put semicolons between the cells.
-    const std::string_view head = trim(text).substr(0, trim(text).find_first_of("\r\n"));
+    const std::string_view head = text.substr(0, text.find_first_of("\r\n"));
     if (const std::size_t at = head.find_first_of(",;\t"); at != std::string_view::npos)
       separator_ = head[at];
   }
@@ -102,6 +77,7 @@ class Rows {
   std::vector<std::string> next_row() {
     std::vector<std::string> cells(1);
     bool inside = false;
+    bool blank = true;  // the cell so far
     while (!rest_.empty()) {
       const char c = rest_.front();
       rest_.remove_prefix(1);
@@ -110,7 +86,7 @@ class Rows {
       if (c == '"' && inside && rest_.starts_with('"')) {
         cells.back() += c;
         rest_.remove_prefix(1);
-      } else if (c == '"' && (inside || trim(cells.back()).empty())) {
+      } else if (c == '"' && (inside || blank)) {
         inside = !inside;
       } else if (ends_line && !inside) {
         break;
@@ -119,6 +95,7 @@ class Rows {
       } else {
         cells.back() += c;
       }
+      blank = cells.back().empty() || (blank && c == ' ');
     }
     if (inside) throw InputError(fmt::format("line {}: a quote is never closed", line_));
     return cells;
@@ -127,65 +104,35 @@ class Rows {
   std::string_view rest_;
   char separator_ = ',';
   Index line_ = 0;
-  Index next_line_ = 1;
+  Index next_line_;
 };
 
-/// Each overload returns whether the cell, which is not empty, holds a value of that type.
-struct CellReader {
-  const std::string& cell;
-  bool decimal_comma;
-
-  bool into(std::string& value) const {
-    value = cell.starts_with('\'') && like_formula(cell) ? cell.substr(1) : cell;
-    return true;
-  }
-  bool into(bool& value) const {
-    value = lower(cell) == "true" || cell == "1";
-    return value || lower(cell) == "false" || cell == "0";
-  }
-  bool into(std::optional<Index>& value) const { return (value = to_count(cell)).has_value(); }
-  bool into(std::optional<double>& value) const {
-    std::string number = cell;
-    if (decimal_comma) std::ranges::replace(number, ',', '.');
-    return (value = to_number(number)).has_value();
-  }
-  template <class Number>
-  bool into(Number& value) const {
-    std::optional<Number> read;
-    if (into(read)) value = *read;
-    return read.has_value();
-  }
-};
-
-Record read_row(const std::vector<std::string>& names, const std::vector<std::string>& cells,
+Record read_row(const std::vector<std::string>& names, std::vector<std::string> cells,
                 bool decimal_commas) {
   if (cells.size() != names.size())
     throw InputError(fmt::format("it has {} cells, not {}", cells.size(), names.size()));
   Record record;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto* column = std::ranges::find(kColumns, names[i], &Column::name);
-    if (column == std::end(kColumns) || (cells[i].empty() && !column->required)) continue;
-    const CellReader reader = {cells[i], decimal_commas};
-    if (!std::visit([&](auto field) { return reader.into(record.*field); }, column->field))
-      throw InputError(fmt::format("{} cannot be {}", column->name, quoted(cells[i])));
+    const Column* column = find_column(names[i]);
+    if (column == nullptr) continue;
+    std::string& cell = cells[i];
+    if (cell.starts_with('\'') && like_formula(cell)) cell.erase(0, 1);
+    if (decimal_commas && !column->holds_text()) std::ranges::replace(cell, ',', '.');
+    column->set(record, cell);
   }
   return record;
 }
 
 }  // namespace
 
-bool is_csv(std::string_view text) {
-  text = trim(text);
-  const std::string head = lower(text.substr(0, text.find_first_of("\r\n")));
-  return head.find_first_of(",;\t") != std::string::npos &&
-         (contains(head, "time_us") || contains(head, "gpus_per_node"));
-}
+bool is_csv(std::string_view text) { return !from_header(text).empty(); }
 
 Reading read_csv(std::string_view text) {
-  Rows rows(text);
+  const std::string_view table = from_header(text);
+  Rows rows(table, std::count(text.begin(), table.begin(), '\n') + 1);
   std::vector<std::string> names = rows.next();
   for (std::string& name : names) name = lower(name);
-  for (const Column& column : kColumns) {
+  for (const Column& column : columns()) {
     const auto count = std::ranges::count(names, column.name);
     if (count > 1 || (count == 0 && column.required))
       throw InputError(fmt::format("the table has {} columns named {}", count, column.name));
@@ -195,15 +142,11 @@ Reading read_csv(std::string_view text) {
   Reading reading;
   for (auto cells = rows.next(); !cells.empty(); cells = rows.next()) {
     if (std::ranges::equal(cells, names, {}, lower)) continue;  // tables joined with cat
-    if (format_at < std::min(names.size(), cells.size()) && to_count(cells[format_at]) > kFormat) {
-      throw InputError(fmt::format("line {}: format version {} needs a later vrank", rows.line(),
-                                   cells[format_at]));
-    }
+    if (cells.size() == names.size() && format_at < cells.size()) check_format(cells[format_at]);
     try {
       reading.records.push_back(read_row(names, cells, rows.has_decimal_commas()));
     } catch (const InputError& error) {
-      reading.notes.push_back(
-          {rows.line(), fmt::format("this row cannot be read: {}", error.what()), true});
+      reading.notes.push_back(unread_row(rows.line(), error.what()));
     }
   }
   return reading;
@@ -211,22 +154,20 @@ Reading read_csv(std::string_view text) {
 
 std::string to_csv(std::span<const Record> records) {
   std::string text;
-  for (const Column& column : kColumns) text += fmt::format("{},", column.name);
+  for (const Column& column : columns()) text += fmt::format("{},", column.name);
   text += fmt::format("algbw,busbw,{}\n", kFormatColumn);
   const auto bandwidth = [](std::optional<double> value) {
-    return value ? fmt::format("{:.6g}", *value) : "";
+    return value && std::isfinite(*value) ? fmt::format("{:.6g}", *value) : "";
   };
   for (const Record& record : records) {
-    for (const Column& column : kColumns) {
-      const auto* count = std::get_if<Index Record::*>(&column.field);
-      const bool unknown = count != nullptr && !column.required && record.**count == 0;
-      if (!unknown)
+    for (const Column& column : columns()) {
+      if (!column.absent(record))
         text += std::visit([&](auto field) { return cell_of(record.*field); }, column.field);
       text += ',';
     }
     text += fmt::format("{},{},{}\n",
                         bandwidth(latency::algorithm_bandwidth(record.bytes, record.time_us)),
-                        bandwidth(bus_bandwidth(record)), kFormat);
+                        bandwidth(bus_bandwidth(record)), kFormatVersion);
   }
   return text;
 }

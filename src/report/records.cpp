@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include <vrank/error.hpp>
@@ -9,11 +10,32 @@
 #include <vrank/latency/conventions.hpp>
 
 #include "readers.hpp"
+#include "text.hpp"
 
 namespace vrank::report {
+namespace {
+
+Reading read_any(std::string_view text, const ReadOptions& options) {
+  const std::string_view content = trim(text);
+  if (content.empty()) throw InputError("the file is empty");
+  if (content.starts_with("\x1f\x8b")) throw InputError("the file is compressed; unpack it first");
+  if (content.starts_with('{')) return read_json(text, options);
+  return is_csv(text) ? read_csv(text) : read_log(text, options);
+}
+
+}  // namespace
+
+void place_ranks(Record& record, const ReadOptions& options) {
+  if (record.ranks > 0) return;
+  record.ranks = options.ranks;
+  record.nodes = options.nodes;
+  if (record.nodes > 0 && record.ranks % record.nodes == 0)
+    record.gpus_per_node = record.ranks / record.nodes;
+}
 
 std::string Note::message(std::string_view file) const {
-  return line > 0 ? fmt::format("{}:{}: {}", file, line, text) : fmt::format("{}: {}", file, text);
+  return printable(line > 0 ? fmt::format("{}:{}: {}", file, line, text)
+                            : fmt::format("{}: {}", file, text));
 }
 
 Reading read_records(const std::string& path, const ReadOptions& options) {
@@ -24,15 +46,16 @@ Reading read_records(const std::string& path, const ReadOptions& options) {
 Reading parse_records(std::string_view text, const std::string& path, const ReadOptions& options) {
   Reading reading;
   try {
-    if (!is_csv(text)) throw InputError("this is not a table with the columns bytes and time_us");
-    reading = read_csv(text);
+    reading = read_any(text, options);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path, error.what()));
   }
-  const std::string system = std::filesystem::path(path).stem();
+  const std::string system =
+      options.system.empty() ? std::filesystem::path(path).stem().string() : options.system;
   for (Record& record : reading.records) {
     if (record.system.empty()) record.system = system;
-    if (record.collective.empty()) record.collective = options.collective;
+    // A log's reader has already weighed the option against the log.
+    if (record.collective.empty() && reading.runs == 0) record.collective = options.collective;
     if (record.ranks == 0 && record.nodes <= kMaxRanks && record.gpus_per_node <= kMaxRanks)
       record.ranks = record.nodes * record.gpus_per_node;
   }
@@ -40,10 +63,13 @@ Reading parse_records(std::string_view text, const std::string& path, const Read
 }
 
 std::optional<double> bus_bandwidth(const Record& record) {
-  const auto kind = latency::kind_named(record.collective);
-  if (!kind || record.ranks == 0) return std::nullopt;
+  // nccl-tests gives these the factor of a broadcast.
+  const bool direct = record.collective == "sendrecv" || record.collective == "hypercube" ||
+                      record.collective == "point-to-point";
+  const auto kind = direct ? Kind::kBroadcast : latency::kind_named(record.collective);
+  if (!kind || (record.ranks == 0 && !direct)) return std::nullopt;
   return latency::algorithm_bandwidth(record.bytes, record.time_us) *
-         latency::bus_factor(*kind, record.ranks);
+         latency::bus_factor(*kind, std::max<Index>(record.ranks, 1));
 }
 
 }  // namespace vrank::report

@@ -29,6 +29,13 @@ std::string lower(std::string_view text) {
   return lowered;
 }
 
+std::string_view word_after(std::string_view text, std::string_view marker) {
+  const std::size_t at = text.find(marker);
+  if (at == std::string_view::npos) return {};
+  text = trim(text.substr(at + marker.size()));
+  return text.substr(0, text.find_first_of(kBlanks));
+}
+
 std::optional<double> to_number(std::string_view text) {
   double value = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
@@ -45,7 +52,13 @@ std::optional<Index> to_count(std::string_view text) {
   return value;
 }
 
-std::string quoted(std::string_view text) {
+std::string printable(std::string_view text) {
+  std::string shown(text);
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+  return shown;
+}
+
+std::string excerpt(std::string_view text) {
   constexpr std::size_t kMostShown = 120;
   std::string shown;
   for (const char c : trim(text)) {

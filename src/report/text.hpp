@@ -13,6 +13,7 @@ namespace vrank::report {
 using Words = std::vector<std::string_view>;
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 constexpr bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -21,6 +22,9 @@ std::string_view trim(std::string_view text);
 Words words_of(std::string_view text);
 std::string lower(std::string_view text);
 
+/// The word that follows the first `marker`, or none.
+std::string_view word_after(std::string_view text, std::string_view marker);
+
 /// All of `text`, as a finite number that is not negative.
 std::optional<double> to_number(std::string_view text);
 
@@ -28,7 +32,10 @@ std::optional<double> to_number(std::string_view text);
 /// has lost digits.
 std::optional<Index> to_count(std::string_view text);
 
-/// Short, in quotes, and safe to print on a terminal.
-std::string quoted(std::string_view text);
+/// With no control characters, which a terminal would obey.
+std::string printable(std::string_view text);
+
+/// Short, and in quotes.
+std::string excerpt(std::string_view text);
 
 }  // namespace vrank::report

@@ -11,6 +11,9 @@
 
 namespace vrank::report {
 
+/// Of the CSV and the JSON that hold records. Adding a field does not change it.
+inline constexpr Index kFormatVersion = 1;
+
 /// One size of one run, and one row of the CSV. What the source does not say is empty, or 0.
 struct Record {
   std::string system;  ///< a log's is the name of its file, without folder and ending
@@ -44,14 +47,17 @@ struct Record {
   std::string tool;     ///< that measured, and its version
   Index run = 0;        ///< tells the runs of one file apart; the first is 1
 
+  [[nodiscard]] bool is_wrong() const { return wrong > 0 || in_place_wrong > 0; }
+
   bool operator==(const Record&) const = default;
 };
 
 /// What a log may leave out. An option never overrides what the log does say.
 struct ReadOptions {
-  std::string collective;
+  std::string collective;  ///< as `parse_collective` gives it
   Index ranks = 0;
   Index nodes = 0;
+  std::string system;  ///< stands in for the name of the file
 };
 
 struct Note {
@@ -76,6 +82,10 @@ Reading read_records(const std::string& path, const ReadOptions& options = {});
 /// The same, of text in memory. `path` only names it.
 Reading parse_records(std::string_view text, const std::string& path,
                       const ReadOptions& options = {});
+
+/// "all-reduce" for that, "allreduce" or "all_reduce_perf". Throws an InputError that lists the
+/// names.
+std::string parse_collective(std::string_view name);
 
 /// Reads back to the same records. No cell of text is a formula to a spreadsheet.
 std::string to_csv(std::span<const Record> records);

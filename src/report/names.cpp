@@ -1,0 +1,44 @@
+#include "names.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <vrank/error.hpp>
+#include <vrank/latency/conventions.hpp>
+#include <vrank/report/records.hpp>
+
+#include "text.hpp"
+
+namespace vrank::report {
+namespace {
+
+/// A name comes before those that are part of it.
+constexpr std::string_view kCollectives[] = {
+    "all-reduce", "reduce-scatter", "all-gather-v", "all-gather", "all-to-all-v", "all-to-all-w",
+    "all-to-all", "broadcast",      "reduce",       "gather-v",   "gather",       "scatter-v",
+    "scatter",    "scan",           "sendrecv",     "hypercube",  "barrier",      "point-to-point"};
+
+std::string letters_of(std::string_view text) {
+  std::string letters = lower(text);
+  std::erase_if(letters, [](char c) { return !is_letter(c); });
+  return letters;
+}
+
+}  // namespace
+
+std::string_view collective_in(std::string_view title) {
+  const std::string letters = letters_of(title);
+  for (const std::string_view name : kCollectives) {
+    if (contains(letters, letters_of(name))) return name;
+  }
+  return contains(letters, "bcast") ? "broadcast" : "";
+}
+
+std::string parse_collective(std::string_view name) {
+  if (latency::kind_named(name)) return std::string(name);
+  if (const std::string_view found = collective_in(name); !found.empty()) return std::string(found);
+  throw InputError(fmt::format("unknown collective {}; the collectives are {}", excerpt(name),
+                               fmt::join(kCollectives, ", ")));
+}
+
+}  // namespace vrank::report
