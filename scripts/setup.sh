@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$PATH:/usr/local/cuda/bin
+export CCACHE_BASEDIR=$root # so that other checkouts and wheels can use what is compiled here
 
 # Installs those of the given Debian packages that are missing. On other systems, and without the
 # right to install, it lists them and goes on: they may be there under other names.
@@ -26,12 +27,11 @@ need_packages() {
   } </dev/null >&2 || echo "vrank: could not install ${missing[*]}; going on without" >&2
 }
 
-# Sets $python to an interpreter that has the given modules, installing them into .venv if it must.
-need_python_modules() {
-  local check
-  check="import $(IFS=, && echo "$*")"
-  for python in "$root/.venv/bin/python" python3; do
-    if "$python" -c "$check" 2>/dev/null; then return; fi
+# Sets $python to an interpreter that has the given packages, installing them into .venv if it must.
+need_python_packages() {
+  local check="import importlib.metadata as m, sys; list(map(m.version, sys.argv[1:]))"
+  for python in "$root/.venv/bin/python" "$(command -v python3)"; do
+    if "$python" -c "$check" "$@" 2>/dev/null; then return; fi
   done
   need_packages python3-venv
   echo "vrank: installing $* into $root/.venv" >&2
@@ -41,8 +41,8 @@ need_python_modules() {
 }
 
 configure() {
-  local preset=quick packages=(
-    g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev librandom123-dev
+  local preset=quick cache packages=(
+    g++ ccache cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev librandom123-dev
     libxxhash-dev libminizip-dev zlib1g-dev
   )
   # An MPI that is there already, such as a cluster's own, is the one to test.
@@ -50,7 +50,9 @@ configure() {
     packages+=(libopenmpi-dev openmpi-bin)
   need_packages "${packages[@]}"
   if nvidia-smi -L &>/dev/null; then preset=native; fi
-  cmake -S "$root" --preset "${VRANK_PRESET:-$preset}" -B "$root/build" -DVRANK_TESTS=OFF >&2
+  cache=$(command -v ccache || true)
+  cmake -S "$root" --preset "${VRANK_PRESET:-$preset}" -B "$root/build" -DVRANK_TESTS=OFF \
+    -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER="$cache" --no-warn-unused-cli >&2
 }
 
 # Builds one target, and says nothing if it is up to date. Further arguments go to CMake.

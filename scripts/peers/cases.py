@@ -1,24 +1,36 @@
 """The problems, each as vrank, PyTorch and NumPy compute it, on the same random input."""
 
+import multiprocessing
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+import vrank
 from torch import Tensor
 
-import bridge
+from suites import Spec
 
 
 @dataclass
 class Case:
-    vrank: bridge.Call
-    outputs: list[Tensor]  # that vrank writes
+    in_vrank: Callable[..., Any]  # takes the inputs, and then `out`
+    outputs: list[Tensor]
     inputs: list[Tensor]
     in_torch: Callable[..., Any]
     in_numpy: Callable[..., Any]
     bytes_moved: int  # the fewest: each input that matters read once, each output written once
+
+    def run(self) -> Callable[[], object]:
+        """vrank, into `outputs`."""
+        function, arguments = self.in_vrank, [*self.inputs, as_out(self.outputs)]
+        return lambda: function(*arguments)
+
+
+def as_out(outputs: list[Any]) -> Any:
+    return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
 
 def random_tensor(shape: tuple[int, int], dtype: torch.dtype, device: str) -> Tensor:
@@ -65,8 +77,12 @@ def reduction(op: str, x: Tensor) -> Case:
         x = 1 + x / 1024  # subnormal products would slow everyone down
     dtype = {"argmax": torch.int64, "or-popcount": torch.float32}.get(op, x.dtype)
     out = x.new_empty(x.shape[1], dtype=dtype)
+    named: dict[str, Callable[..., Any]] = {
+        "mean": lambda x, out: vrank.all_reduce_mean(x, out=out),
+        "or-popcount": lambda x, out: vrank.bitmask_or_popcount(x, out=out),
+    }
     return Case(
-        bridge.collective("all-reduce", op, x, out),
+        named.get(op, lambda x, out: vrank.all_reduce(x, op, out=out)),
         [out],
         [x],
         *REDUCTIONS[op],
@@ -85,8 +101,9 @@ def whole_tensor(kind: str, x: Tensor) -> Case:
         ),
     }
     out = torch.empty_like(x)
+    function = getattr(vrank, kind.replace("-", "_"))
     return Case(
-        bridge.collective(kind, "sum" if kind == "scan" else "", x, out),
+        lambda x, out: function(x, out=out),
         [out],
         [x],
         *peers[kind],
@@ -102,7 +119,7 @@ def masked_sum(how: str, x: Tensor) -> Case:
     valid_bytes = int(lengths.sum()) * x.itemsize + out.nbytes
     if how == "lengths":
         return Case(
-            bridge.collective("all-reduce", "sum", x, out, lengths=lengths),
+            lambda x, n, out: vrank.reduce_scatter_masked_sum(x, lengths=n, out=out),
             [out],
             [x, lengths],
             lambda x, n: torch.where(torch.arange(columns, device=x.device) < n[:, None], x, 0).sum(
@@ -118,7 +135,7 @@ def masked_sum(how: str, x: Tensor) -> Case:
         else torch.rand_like(x) < 0.6
     )
     return Case(
-        bridge.collective("all-reduce", "sum", x, out, mask=mask),
+        lambda x, mask, out: vrank.reduce_scatter_masked_sum(x, mask, out=out),
         [out],
         [x, mask],
         lambda x, mask: torch.where(mask, x, 0).sum(0),
@@ -161,7 +178,7 @@ def sampling(components: str, x: Tensor) -> Case:
     ]
     mean, ess = x.new_empty(d), x.new_empty(())
     return Case(
-        bridge.sampling(x, model, mean, ess),
+        vrank.importance_sampling,
         [mean, ess],
         [x, *model],
         sampling_in_torch,
@@ -178,3 +195,49 @@ def make_case(problem: str, dtype: str, shape: tuple[int, int], device: str) -> 
     if detail:
         return {"masked": masked_sum, "sampling": sampling}[name](detail, x)
     return (reduction if name in REDUCTIONS else whole_tensor)(name, x)
+
+
+def worst_error(case: Case, reference: Callable[..., Any], inputs: list[Any]) -> float:
+    """vrank's outputs against a peer's, relative to the largest value of each."""
+    expected = reference(*inputs)
+    worst = 0.0
+    for got, peer in zip(
+        case.outputs, expected if isinstance(expected, tuple) else [expected], strict=True
+    ):
+        exact = torch.as_tensor(peer).double()
+        worst = max(
+            worst, float((got.double() - exact).abs().max() / exact.abs().max().clamp(min=1))
+        )
+    return worst
+
+
+def error_on(device: str, case: Case) -> str:
+    """Against a peer that computes in float64."""
+    wide = [x.double() if x.is_floating_point() else x for x in case.inputs]
+    if device == "cuda":
+        return f"{worst_error(case, case.in_torch, wide):.0e}"
+    return f"{worst_error(case, case.in_numpy, [x.numpy() for x in wide]):.0e}"
+
+
+def compiled(case: Case) -> Any:
+    torch.compiler.reset()
+    return torch.compile(case.in_torch, dynamic=False)
+
+
+def fill_compile_cache(spec: Spec) -> None:
+    case = make_case(*spec, "cuda")
+    compiled(case)(*case.inputs)
+    torch.cuda.empty_cache()
+
+
+def compile_ahead(specs: list[Spec]) -> None:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    with multiprocessing.get_context("spawn").Pool(
+        min(12, len(specs), os.cpu_count() or 1)
+    ) as pool:
+        pool.map(fill_compile_cache, specs, chunksize=1)
+
+
+def label(spec: Spec) -> str:
+    problem, dtype, shape = spec
+    return f"{problem} {dtype} {shape[0]}x{shape[1]}"

@@ -1,72 +1,46 @@
 """Times vrank beside its peers, in one run and by one method. Prints Markdown tables.
 
-Needs PyTorch, NumPy 2 and a build of vrank with its tests.
+Needs PyTorch, NumPy 2 and the vrank package; the mpi suite runs the program in build/.
 """
 
 import argparse
 import json
-import multiprocessing
 import os
 import subprocess
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
 
 import torch
+import vrank
 
-import bridge
-from cases import Case, make_case
-from suites import SUITES, Ki, Mi, Spec
+from calls import CALL_SUITES
+from cases import Case, compile_ahead, compiled, error_on, label, make_case
+from suites import SUITES, Ki, Mi, Row
 from timing import copy_bandwidth, cpu_microseconds, gpu_microseconds
 
-Row = dict[str, str]
+BUILD = Path(os.environ.get("VRANK_BUILD", Path(__file__).parents[2] / "build"))
 
 
-def compiled(case: Case) -> Callable[[], object]:
-    torch.compiler.reset()
-    function = torch.compile(case.in_torch, dynamic=False)
-    return lambda: function(*case.inputs)
-
-
-def fill_compile_cache(spec: Spec) -> None:
-    compiled(make_case(*spec, "cuda"))()
-    torch.cuda.empty_cache()
-
-
-def worst_error(case: Case, reference: Callable[..., Any], inputs: list[Any]) -> float:
-    """vrank against a peer, relative to the largest value of each output."""
-    expected = reference(*inputs)
-    worst = 0.0
-    for got, peer in zip(
-        case.outputs, expected if isinstance(expected, tuple) else [expected], strict=True
-    ):
-        exact = torch.as_tensor(peer).double()
-        worst = max(
-            worst, float((got.double() - exact).abs().max() / exact.abs().max().clamp(min=1))
-        )
-    return worst
-
-
-def on_gpu(case: Case, with_compile: bool) -> tuple[dict[str, float], float]:
+def on_gpu(case: Case, with_compile: bool) -> dict[str, float]:
     times = {
-        "vrank": gpu_microseconds(case.vrank),
+        "vrank": gpu_microseconds(case.run()),
         "PyTorch": gpu_microseconds(lambda: case.in_torch(*case.inputs)),
     }
     if with_compile:
-        times["torch.compile"] = gpu_microseconds(compiled(case))
-    wide = [x.double() if x.is_floating_point() else x for x in case.inputs]
-    return times, worst_error(case, case.in_torch, wide)
+        function = compiled(case)
+        times["torch.compile"] = gpu_microseconds(lambda: function(*case.inputs))
+    return times
 
 
-def on_cpu(case: Case, with_torch: bool) -> tuple[dict[str, float], float]:
-    times = {"vrank": cpu_microseconds(case.vrank)}
+def on_cpu(case: Case, with_torch: bool) -> dict[str, float]:
+    times = {"vrank": cpu_microseconds(case.run())}
     if with_torch:
         times["PyTorch"] = cpu_microseconds(lambda: case.in_torch(*case.inputs))
     if case.inputs[0].dtype != torch.bfloat16:  # NumPy has none
         arrays = [x.numpy() for x in case.inputs]
         times["NumPy"] = cpu_microseconds(lambda: case.in_numpy(*arrays))
-    wide = [(x.double() if x.is_floating_point() else x).numpy() for x in case.inputs]
-    return times, worst_error(case, case.in_numpy, wide)
+    return times
 
 
 def kernel_rows(suite: str) -> Iterator[Row]:
@@ -75,9 +49,7 @@ def kernel_rows(suite: str) -> Iterator[Row]:
     all_peers = suite not in ("gpu-family", "cpu-grid")
     if device == "cuda":
         if all_peers:
-            os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-            with multiprocessing.get_context("spawn").Pool(min(12, os.cpu_count() or 1)) as pool:
-                pool.map(fill_compile_cache, specs, chunksize=1)
+            compile_ahead(specs)
         torch.cuda.set_stream(torch.cuda.Stream())
     bandwidth = copy_bandwidth(device)
     where = (
@@ -85,18 +57,18 @@ def kernel_rows(suite: str) -> Iterator[Row]:
     )
     print(f"\n{suite}: {where}, PyTorch {torch.__version__}, copy {bandwidth / 1e3:.0f} GB/s\n")
     peers = ["PyTorch", "torch.compile" if device == "cuda" else "NumPy"]
-    for problem, dtype, shape in specs:
-        case = make_case(problem, dtype, shape, device)
-        times, error = (on_gpu if device == "cuda" else on_cpu)(case, all_peers)
+    for spec in specs:
+        case = make_case(*spec, device)
+        times = (on_gpu if device == "cuda" else on_cpu)(case, all_peers)
         own = times.pop("vrank")
         yield {
-            "case": f"{problem} {dtype} {shape[0]}x{shape[1]}",
+            "case": label(spec),
             "vrank µs": f"{own:.2f}",
             "of copy": f"{case.bytes_moved / own / bandwidth:.1%}",
             **{f"{peer} µs": f"{times[peer]:.2f}" if peer in times else "" for peer in peers},
             "best peer ÷ vrank": f"{min(times.values()) / own:.2f}",
-            "scratch": f"{case.vrank.scratch_bytes() / case.inputs[0].nbytes:.1%}",
-            "error": f"{error:.0e}",
+            "scratch": f"{vrank.free_scratch() / case.inputs[0].nbytes:.1%}",
+            "error": error_on(device, case),
         }
         if device == "cuda":
             torch.cuda.empty_cache()
@@ -108,9 +80,7 @@ def mpi_rows() -> Iterator[Row]:
     for size in (8, 128, Ki, 4 * Ki, 16 * Ki, 64 * Ki, 256 * Ki, Mi, 4 * Mi, 16 * Mi, 64 * Mi):
         iterations = max(10, min(3000, 64 * Mi // size))
         options = f"--backend mpi --json --ranks {ranks} --shape {size // 4} -n {iterations}"
-        output = subprocess.check_output(
-            [bridge.BUILD / "vrank", "bench", "all-reduce", *options.split()]
-        )
+        output = subprocess.check_output([BUILD / "vrank", "bench", "all-reduce", *options.split()])
         library, ordered = (row["time_us"] for row in json.loads(output)["rows"])
         yield {
             "bytes a rank": str(size),
@@ -121,11 +91,12 @@ def mpi_rows() -> Iterator[Row]:
 
 
 def main() -> None:
+    others = {"mpi": mpi_rows, **CALL_SUITES}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="+", choices=[*SUITES, "mpi"])
+    parser.add_argument("suites", nargs="+", choices=[*SUITES, *others])
     warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's float16 sums overflow
     for suite in parser.parse_args().suites:
-        for count, row in enumerate(mpi_rows() if suite == "mpi" else kernel_rows(suite)):
+        for count, row in enumerate(others[suite]() if suite in others else kernel_rows(suite)):
             if count == 0:
                 print("|", " | ".join(row), "|\n|", " | ".join("---" for _ in row), "|")
             print("|", " | ".join(row.values()), "|", flush=True)

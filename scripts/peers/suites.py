@@ -2,6 +2,7 @@
 
 Ki, Mi = 1 << 10, 1 << 20
 Spec = tuple[str, str, tuple[int, int]]
+Row = dict[str, str]  # of a table, by column
 
 SIZES = {"uint8": 1, "bfloat16": 2, "float32": 4, "float64": 8}
 WIDE = (8, 16 * Mi)

@@ -2,9 +2,11 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
+
+Invocation = tuple[Callable[..., object], Sequence[object]]
 
 
 def event_microseconds(work: Callable[[], object]) -> float:
@@ -41,6 +43,31 @@ def cpu_microseconds(call: Callable[[], object]) -> float:
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times) * 1e6
+
+
+def call_microseconds(calls: dict[str, Invocation], device: str) -> dict[str, float]:
+    """Wall time of a call from Python, in a batch that ends when the device is done.
+
+    The contenders take turns, so that all meet the same noise; each gets its median batch.
+    """
+    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+
+    def batch(call: Invocation, count: int) -> float:
+        function, arguments = call
+        wait()
+        start = time.perf_counter()
+        for _ in range(count):
+            function(*arguments)
+        wait()
+        return (time.perf_counter() - start) / count
+
+    counts = {}
+    for name, call in calls.items():
+        batch(call, 1)
+        counts[name] = max(1, min(2000, int(0.05 / batch(call, 1))))
+    rounds = 3 if min(counts.values()) == 1 else 15
+    times = [{name: batch(calls[name], n) for name, n in counts.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in times) * 1e6 for name in calls}
 
 
 def copy_bandwidth(device: str) -> float:

@@ -1,0 +1,27 @@
+// The parts of the module, and the types that its signatures show.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace vrank::python {
+
+namespace nb = nanobind;
+
+inline bool anything(PyObject* /*value*/) { return true; }
+
+// Any object passes for these: `Array` says better than nanobind what is wrong with one. The names
+// are those of _types.py.
+class AnyArray : public nb::object {
+  NB_OBJECT_DEFAULT(AnyArray, nb::object, "Array", anything)
+};
+class PackedArray : public nb::object {
+  NB_OBJECT_DEFAULT(PackedArray, nb::object, "Array | Sequence[Array]", anything)
+};
+class Numbers : public nb::object {
+  NB_OBJECT_DEFAULT(Numbers, nb::object, "Numbers", anything)
+};
+
+void bind_collectives(nb::module_& module);
+void bind_sampling(nb::module_& module);
+
+}  // namespace vrank::python

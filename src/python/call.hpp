@@ -1,0 +1,68 @@
+// One call from Python: its arguments, its results, and where it runs.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "array.hpp"
+#include "lease.hpp"
+
+namespace vrank::python {
+
+/// Runs on the device and the current stream of its first argument.
+class Call {
+ public:
+  Call(nb::handle first, const char* name);
+
+  [[nodiscard]] const Array& first() const { return first_; }
+  [[nodiscard]] const Lease& lease() const { return lease_; }
+
+  /// A further array. Refuses one that is elsewhere, or that needs a gradient.
+  const Array& take(nb::handle value, const char* name);
+
+  /// `array` itself if it is dense and has that dtype, and else such a copy.
+  const Array& dense(const Array& array, DType dtype);
+
+  /// `array` with ranks along `axis`: where it lies if that can be, and else in a copy.
+  Groups groups(const Array& array, Index axis);
+
+  /// Calls `work` with the engine; without the GIL if it may take long.
+  template <class Work>
+  void run(Index bytes, Work work) {
+    constexpr Index kLong = Index{64} << 10;  // less takes about as long as getting the GIL back
+    const bool waits = first_.library->immutable;
+    std::optional<nb::gil_scoped_release> released;
+    if (bytes >= kLong || waits) released.emplace();
+    work(lease_.engine());
+    if (waits) lease_.engine().wait();
+  }
+
+ private:
+  friend class Output;
+
+  Array first_;
+  Lease lease_;
+  std::list<Array> others_;
+};
+
+/// Where a result goes: to `out`, or if that is None to a new array like the first argument.
+class Output {
+ public:
+  /// To be made after all input is taken.
+  Output(Call& call, nb::handle out, const char* name, DType dtype, const Shape& shape);
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+
+  /// The result, once the call has run.
+  nb::object finish();
+
+ private:
+  void check(const Array& out, DType dtype, const Shape& shape) const;
+
+  Call& call_;
+  const Array* out_ = nullptr;
+  nb::object fresh_;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace vrank::python

@@ -1,0 +1,13 @@
+"""The types that the signatures name."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeVar
+
+
+class Shaped(Protocol):
+    @property
+    def shape(self) -> Any: ...
+
+
+Array = TypeVar("Array", bound=Shaped)
+Numbers = Shaped | Sequence[Any]
