@@ -1,2 +1,8 @@
-add_library(vrank_doctor INTERFACE)
-add_library(vrank::doctor ALIAS vrank_doctor)
+vrank_library(doctor
+  SOURCES backends.cpp examine.cpp traps.cpp trial.cpp
+  PUBLIC vrank::problems
+  PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+
+if(VRANK_MPI)
+  target_sources(vrank-mpi PRIVATE c_types.cpp)
+endif()

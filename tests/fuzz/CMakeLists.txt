@@ -1,1 +1,2 @@
 add_subdirectory(../launcher launcher)
+add_subdirectory(../doctor doctor)
