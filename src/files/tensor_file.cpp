@@ -47,12 +47,17 @@ Request split(const std::string& spec, std::optional<DType> expected) {
 [[noreturn]] void refuse_unknown(std::string_view start) {
   if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) refuse_pickle();
   if (npy::kMagic.starts_with(start)) fail("the file is truncated");
-  if (std::ranges::all_of(start, [](unsigned char c) { return c >= '\t'; })) {
+  const bool utf16 = start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff");
+  if (utf16 || std::ranges::all_of(start, [](unsigned char c) { return c >= '\t'; })) {
     fail(
         "this is text, not a .npy, .npz or .safetensors file; convert it, as in "
-        "numpy.save('x.npy', numpy.loadtxt(f))");
+        "numpy.save('x.npy', numpy.loadtxt(f{}))",
+        start.find(',') != std::string_view::npos ? ", delimiter=','" : "");
   }
-  fail("this is not a .npy, .npz or .safetensors file");
+  if (start.starts_with("\x1f\x8b")) fail("this is compressed with gzip; unpack it with gunzip");
+  fail(
+      "this is not a .npy, .npz or .safetensors file; if it holds bare elements, convert it, as in "
+      "numpy.save('x.npy', numpy.fromfile(f, 'float32'))");
 }
 
 template <class Entry>
@@ -78,6 +83,17 @@ auto version_of(const struct stat& status) {
   return std::tuple(status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+std::map<std::string, zip::Entry> list_arrays(const Descriptor& archive) {
+  std::map<std::string, zip::Entry> arrays;
+  for (const auto& [name, entry] : zip::list(archive)) {
+    if (name.ends_with("/data.pkl")) refuse_pickle();
+    if (name.ends_with(npy::kExtension)) {
+      arrays[name.substr(0, name.size() - npy::kExtension.size())] = entry;
+    }
+  }
+  return arrays;
+}
+
 }  // namespace
 
 struct TensorFile::Stored {
@@ -87,6 +103,7 @@ struct TensorFile::Stored {
   Layout layout;
   Index origin = 0;  // Where in the file the layout counts from.
   mutable std::optional<InflatedEntry> inflated;
+  std::shared_ptr<const std::pair<std::string, struct stat>> listed;
 
   explicit Stored(const Request& request) : label(request.path) {
     // Not concerning(): the label grows once the tensor is chosen.
@@ -111,7 +128,7 @@ struct TensorFile::Stored {
       }
       layout = npy::parse_header(start, status.st_size, request.expected);
     } else if (safetensors::matches(start)) {
-      open_one_of(safetensors::parse_header(file, status.st_size), request,
+      open_one_of(listing([&] { return safetensors::parse_header(file, status.st_size); }), request,
                   [](const safetensors::Entry& entry) { return entry.layout(); });
     } else if (zip::matches(start)) {
       open_npz(file, request);
@@ -124,6 +141,20 @@ struct TensorFile::Stored {
     }
   }
 
+  /// The file's tensors. With one of them a rank, listing them for each would take quadratic time,
+  /// so the last list serves again while a tensor that was picked from it is open.
+  template <class List>
+  const std::invoke_result_t<List>& listing(List list) {
+    thread_local std::invoke_result_t<List> last;
+    thread_local decltype(listed)::weak_type last_listed;
+    listed = last_listed.lock();
+    if (!listed || listed->first != path || version_of(listed->second) != version_of(status)) {
+      last = list();
+      last_listed = listed = std::make_shared<std::pair<std::string, struct stat>>(path, status);
+    }
+    return last;
+  }
+
   template <class Entry, class Describe>
   void open_one_of(const std::map<std::string, Entry>& entries, const Request& request,
                    Describe describe) {
@@ -134,21 +165,15 @@ struct TensorFile::Stored {
   }
 
   void open_npz(const Descriptor& archive, const Request& request) {
-    std::map<std::string, zip::Entry> arrays;
-    for (const auto& [name, entry] : zip::list(archive)) {
-      if (name.ends_with("/data.pkl")) refuse_pickle();
-      if (name.ends_with(npy::kExtension)) {
-        arrays[name.substr(0, name.size() - npy::kExtension.size())] = entry;
-      }
-    }
-    open_one_of(arrays, request, [&](const zip::Entry& entry) {
-      origin = zip::data_offset(archive, entry);
-      if (entry.compressed) inflated.emplace(entry);
-      std::string start;
-      zip::extract(archive, entry, std::min(entry.size, npy::kMaxHeaderBytes),
-                   [&](std::string_view piece) { start += piece; });
-      return npy::parse_header(start, entry.size, request.expected);
-    });
+    open_one_of(listing([&] { return list_arrays(archive); }), request,
+                [&](const zip::Entry& entry) {
+                  origin = zip::data_offset(archive, entry);
+                  if (entry.compressed) inflated.emplace(entry);
+                  std::string start;
+                  zip::extract(archive, entry, std::min(entry.size, npy::kMaxHeaderBytes),
+                               [&](std::string_view piece) { start += piece; });
+                  return npy::parse_header(start, entry.size, request.expected);
+                });
   }
 
   void read(Tile tile, std::byte* out) const {
