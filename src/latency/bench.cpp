@@ -1,58 +1,96 @@
 #include <vrank/latency/bench.hpp>
 
-#include <algorithm>
-#include <cmath>
-#include <cstring>
-#include <thread>
-#include <vector>
+#include <fmt/format.h>
+#include <omp.h>
 
 namespace vrank::latency {
-namespace {
 
-void keep_slowest(real::HostCommunicator& world, std::vector<double>& times) {
-  const std::size_t bytes = times.size() * sizeof(double);
-  std::vector<double> theirs(times.size());
-  for (const std::string& shared :
-       world.share({reinterpret_cast<const char*>(times.data()), bytes})) {
-    std::memcpy(theirs.data(), shared.data(), bytes);
-    std::ranges::transform(times, theirs, times.begin(), greater<double>);
+oracle::Verdict Measurement::verdict() const {
+  oracle::Finding both = out_of_place.finding.value_or(oracle::Finding{});
+  if (in_place && in_place->finding) both.merge(*in_place->finding);
+  return both.verdict;
+}
+
+Bench::Bench(const problems::Problem& problem, std::span<const problems::BackendKind* const> kinds,
+             std::span<const real::Route> routes, std::shared_ptr<real::HostCommunicator> world,
+             const BenchOptions& options)
+    : world_(std::move(world)), options_(options) {
+  for (const problems::BackendKind* kind : kinds) {
+    if (!kind->is_real()) {
+      // One process has the whole host, while the others sleep.
+      Contender& contender = contenders_.emplace_back(Contender{.name = kind->name});
+      problems::together(world_.get(), [&] {
+        if (world_ && world_->process() != 0) return;
+        contender.backend = &backends_.emplace_back(*kind);
+        contender.hardware = describe_hardware(*contender.backend);
+      });
+      continue;
+    }
+    const problems::Backend& backend = backends_.emplace_back(*kind, world_);
+    const Hardware hardware = describe_hardware(backend);
+    for (const real::Route route : routes) {
+      if (const auto reason = problem.obstacle(backend, route)) {
+        obstacles_.push_back(fmt::format("the {} route of {} is not available: {}", name_of(route),
+                                         kind->name, *reason));
+      } else {
+        contenders_.push_back({&backend, kind->name, route, hardware});
+      }
+    }
   }
 }
 
-}  // namespace
-
-Measurement measure(const problems::Problem& problem, const problems::Backend& backend,
-                    real::Route route, const BenchOptions& options) {
-  real::HostCommunicator* world = backend.world();
-  const auto execution = problem.prepare(backend, {route, problems::Loading::kUpFront});
-  const std::function<void()> launch = [&] { execution->launch(); };
-  std::vector<double> times;
-  for (Index i = -options.warmup; i < options.iterations; ++i) {
-    if (world != nullptr) world->barrier();
-    const double time = backend.engine().time(launch);
-    if (i >= 0) times.push_back(time);
+bool Bench::measure(const problems::Problem& problem,
+                    const std::function<void(const Measurement&)>& take) const {
+  std::optional<double> first_us;
+  for (const Contender& contender : contenders_) {
+    if (interrupt_.requested(world_.get())) return false;
+    std::optional<Measurement> result;
+    if (contender.route) result = measure(problem, contender);
+    problems::together(world_.get(), [&] {
+      if (world_ && world_->process() != 0) return;
+      if (!contender.route) {
+        result = measure(problem, contender);
+        omp_pause_resource_all(omp_pause_soft);  // idle threads would spin on the others' cores
+      }
+      if (!result) return;
+      first_us = first_us.value_or(result->out_of_place.time_us);
+      result->ratio = result->out_of_place.time_us / *first_us;
+      take(*result);
+    });
   }
-  execution->take_calls();
+  return !interrupt_.requested(world_.get());
+}
 
-  Measurement result = {.backend = backend.kind().name,
-                        .processes = backend.processes(),
-                        .shared_gpu = backend.shares_gpu()};
-  if (world != nullptr) {
-    keep_slowest(*world, times);
-    result.route = route;
-    const bool crowded =
-        world->local_processes() > static_cast<int>(std::thread::hardware_concurrency());
-    result.oversubscribed =
-        std::ranges::count(world->share(crowded ? "crowded" : ""), "crowded") > 0;
-  }
-  std::ranges::sort(times);
-  result.time_us = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  result.p99_us = times[ceil_div<std::size_t>(99 * times.size(), 100) - 1];
-  const problems::Summary& summary = problem.summary();
-  result.algbw = static_cast<double>(summary.size_bytes) / result.time_us / 1e3;
-  result.busbw = result.algbw * bus_factor(summary.kind, summary.group_ranks);
-  if (options.check) result.finding = execution->judge(backend.engine());
+std::optional<Measurement> Bench::measure(const problems::Problem& problem,
+                                          const Contender& contender) const {
+  const std::optional<Timing> out_of_place = time(problem, contender, false);
+  if (!out_of_place) return std::nullopt;
+  Measurement result = {&contender, problem.summary().size_bytes, *out_of_place};
+  if (options_.in_place && problem.runs_in_place(*contender.backend))
+    result.in_place = time(problem, contender, true);
   return result;
+}
+
+std::optional<Timing> Bench::time(const problems::Problem& problem, const Contender& contender,
+                                  bool in_place) const {
+  const problems::Backend& backend = *contender.backend;
+  const auto execution =
+      problem.prepare(backend, {.route = contender.route.value_or(real::Route::kOrdered),
+                                .loading = problems::Loading::kUpFront,
+                                .in_place = in_place});
+  const std::optional<Times> times =
+      time_calls(*execution, backend, options_, in_place, interrupt_);
+  if (!times) return std::nullopt;
+  const problems::Summary& summary = problem.summary();
+  Timing timing = {*times, algorithm_bandwidth(summary.size_bytes, times->time_us)};
+  timing.busbw = timing.algbw * bus_factor(summary.kind, summary.group_ranks);
+  if (options_.check) {
+    // A call of its own, into a poisoned buffer: an earlier call's result must not pass for it.
+    execution->reset();
+    execution->launch();
+    timing.finding = execution->judge(backend.engine());
+  }
+  return timing;
 }
 
 }  // namespace vrank::latency

@@ -1,5 +1,6 @@
 vrank_library(report
-  SOURCES columns.cpp compare.cpp csv.cpp json.cpp lines.cpp log.cpp names.cpp nccl_log.cpp
-          nccl_run.cpp osu_log.cpp page.cpp records.cpp report.cpp series.cpp summary.cpp text.cpp
-  PUBLIC vrank::collectives
-  PRIVATE vrank::files vrank::latency vrank::plot fmt::fmt nlohmann_json::nlohmann_json)
+  SOURCES columns.cpp compare.cpp csv.cpp json.cpp lines.cpp log.cpp measurements.cpp names.cpp
+          nccl_log.cpp nccl_run.cpp osu_log.cpp page.cpp records.cpp report.cpp series.cpp
+          summary.cpp text.cpp
+  PUBLIC vrank::latency
+  PRIVATE vrank::files vrank::plot fmt::fmt nlohmann_json::nlohmann_json)

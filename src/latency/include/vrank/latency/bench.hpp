@@ -1,35 +1,73 @@
-// Timing a problem on one backend and route.
+// Timing problems on several backends and routes.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <optional>
-#include <string_view>
+#include <span>
+#include <string>
+#include <vector>
 
 #include <vrank/latency/conventions.hpp>
-#include <vrank/problems/problem.hpp>
+#include <vrank/latency/hardware.hpp>
+#include <vrank/latency/timer.hpp>
 
 namespace vrank::latency {
 
-struct BenchOptions {
-  Index warmup = 5;
-  Index iterations = 20;
-  Index check = 1;
+/// A backend, with a route if it is real.
+struct Contender {
+  const problems::Backend* backend = nullptr;  ///< null on the processes that sit a virtual one out
+  std::string_view name;
+  std::optional<real::Route> route;
+  Hardware hardware;
 };
 
-struct Measurement {
-  std::string_view backend;
-  std::optional<real::Route> route;
-  int processes = 1;
-  double time_us = 0;  ///< the median, over iterations, of the slowest process
-  double p99_us = 0;
+/// Out of place, or in place.
+struct Timing : Times {
   double algbw = 0;  ///< size over time, in 10^9 bytes a second
   double busbw = 0;
   std::optional<oracle::Finding> finding;  ///< if the result was checked
-  bool shared_gpu = false;
-  bool oversubscribed = false;  ///< a host has more processes than cores
 };
 
-/// Called by all processes of the backend, which all get the result.
-Measurement measure(const problems::Problem& problem, const problems::Backend& backend,
-                    real::Route route, const BenchOptions& options);
+struct Measurement {
+  const Contender* contender = nullptr;
+  Index bytes = 0;
+  Timing out_of_place;
+  std::optional<Timing> in_place;
+  double ratio = 1;  ///< of the time, out of place, to that of the first contender
+
+  [[nodiscard]] oracle::Verdict verdict() const;
+};
+
+/// All processes of `world` make each call. Only the first has all the results.
+class Bench {
+ public:
+  /// Opens the backends. A route that cannot run `problem` is left out.
+  Bench(const problems::Problem& problem, std::span<const problems::BackendKind* const> kinds,
+        std::span<const real::Route> routes, std::shared_ptr<real::HostCommunicator> world,
+        const BenchOptions& options);
+
+  [[nodiscard]] const std::vector<Contender>& contenders() const { return contenders_; }
+
+  /// A sentence for each route that was left out.
+  [[nodiscard]] const std::vector<std::string>& obstacles() const { return obstacles_; }
+
+  /// Gives `take` a measurement for each contender. Returns false if Ctrl-C cut that short.
+  bool measure(const problems::Problem& problem,
+               const std::function<void(const Measurement&)>& take) const;
+
+ private:
+  [[nodiscard]] std::optional<Measurement> measure(const problems::Problem& problem,
+                                                   const Contender& contender) const;
+  [[nodiscard]] std::optional<Timing> time(const problems::Problem& problem,
+                                           const Contender& contender, bool in_place) const;
+
+  real::InterruptScope interrupt_;
+  std::shared_ptr<real::HostCommunicator> world_;
+  BenchOptions options_;
+  std::deque<problems::Backend> backends_;
+  std::vector<Contender> contenders_;
+  std::vector<std::string> obstacles_;
+};
 
 }  // namespace vrank::latency
