@@ -1,2 +1,6 @@
-add_library(vrank_predict INTERFACE)
-add_library(vrank::predict ALIAS vrank_predict)
+vrank_library(predict
+  SOURCES
+    cholesky.cpp coverage.cpp fit.cpp model.cpp parameters.cpp predict.cpp presets.cpp
+    residuals.cpp samples.cpp traffic.cpp
+  PUBLIC vrank::collectives vrank::report
+  PRIVATE vrank::latency vrank::problems fmt::fmt)
