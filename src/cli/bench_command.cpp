@@ -125,7 +125,7 @@ struct Results {
 
   [[nodiscard]] Json as_json() const {
     Json document = {{"format_version", report::kFormatVersion},
-                     {"tool", latency::tool_name()},
+                     {"tool", bench.contenders()[0].hardware.tool},
                      {"complete", complete},
                      {"iterations", options.iterations},
                      {"warmup", options.warmup},

@@ -54,7 +54,8 @@ std::string cuda_version(int code) { return fmt::format("{}.{}", code / 1000, co
 
 Hardware describe_hardware(const problems::Backend& backend) {
   real::HostCommunicator* world = backend.world();
-  Hardware hardware = {.cpu = cpu_name(),
+  Hardware hardware = {.tool = "vrank " VRANK_VERSION,
+                       .cpu = cpu_name(),
                        .processes = backend.processes(),
                        .nodes = 0,
                        .shared_gpu = backend.shares_gpu()};
@@ -87,7 +88,5 @@ Hardware describe_hardware(const problems::Backend& backend) {
                                                 [](const auto& flags) { return flags[0] != 0; });
   return hardware;
 }
-
-std::string tool_name() { return "vrank " VRANK_VERSION; }
 
 }  // namespace vrank::latency

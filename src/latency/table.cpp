@@ -61,11 +61,11 @@ TextTable::TextTable(const problems::Problem& problem, const Bench& bench,
   const std::string groups = summary.group_ranks == summary.ranks
                                  ? ""
                                  : fmt::format(" in groups of {}", summary.group_ranks);
-  header_ =
-      fmt::format("# {}: {}{}{}, {}, {}{}; {} after {} to warm up, {} cache\n", tool_name(),
-                  summary.name, summary.op.empty() ? "" : " ", summary.op, name_of(summary.dtype),
-                  counted(summary.ranks, "rank", "ranks"), groups,
-                  counted(options.iterations, "call", "calls"), options.warmup, options.cache());
+  header_ = fmt::format(
+      "# {}: {}{}{}, {}, {}{}; {} after {} to warm up, {} cache\n",
+      bench.contenders()[0].hardware.tool, summary.name, summary.op.empty() ? "" : " ", summary.op,
+      name_of(summary.dtype), counted(summary.ranks, "rank", "ranks"), groups,
+      counted(options.iterations, "call", "calls"), options.warmup, options.cache());
   std::string_view described;
   for (const Contender& contender : bench.contenders()) {
     if (contender.name != described) header_ += setup_of(contender);

@@ -32,7 +32,7 @@ Record to_record(const problems::Summary& summary, const latency::Contender& con
           .oversubscribed = hardware.oversubscribed,
           .cpu = hardware.cpu,
           .library = hardware.library,
-          .tool = latency::tool_name()};
+          .tool = hardware.tool};
 }
 
 Record to_record(const problems::Summary& summary, const latency::Measurement& measurement,

@@ -37,6 +37,12 @@ bool is_value(std::string_view word) {
   if (word.ends_with('*')) word.remove_suffix(1);
   return to_number(word) || word == "N/A" || word == "-1" || is_not_finite(word);
 }
+/// Whether nccl-tests may pause after the word.
+bool ends_part_of_row(std::string_view word) {
+  constexpr std::string_view kWords[] = {"sum", "prod", "min",   "max",
+                                         "avg", "half", "float", "double"};
+  return is_value(word) || std::ranges::count(kWords, word) > 0;
+}
 bool starts_row(const Words& words) {
   return words.size() >= 3 && to_count(words[0]) && to_count(words[1]) && is_letter(words[2][0]) &&
          !is_value(words[2]);
@@ -128,7 +134,7 @@ class NcclLog final : public LogRun {
       if (hosts_.contains(glued.substr(size))) return text.substr(0, start + size);
     }
     for (std::size_t size = most; size > 0; --size) {
-      if (size < glued.size() && is_letter(glued[size]) && is_value(glued.substr(0, size)))
+      if (size < glued.size() && is_letter(glued[size]) && ends_part_of_row(glued.substr(0, size)))
         return text.substr(0, start + size);
     }
     return starts_row(words_of(text)) || !resembles_row(words_of(text)) ? text.substr(0, start)

@@ -9,6 +9,7 @@ namespace vrank::latency {
 
 /// The names are those on process 0's host.
 struct Hardware {
+  std::string tool;  ///< "vrank" and its version
   std::string cpu;
   int cores = 0;  ///< that the processes of that host may use
   std::string gpu;
@@ -24,8 +25,5 @@ struct Hardware {
 
 /// Called by all processes of the backend.
 Hardware describe_hardware(const problems::Backend& backend);
-
-/// "vrank" and its version.
-std::string tool_name();
 
 }  // namespace vrank::latency
