@@ -36,14 +36,19 @@ std::string cell_of(const std::optional<T>& value) {
   return value ? cell_of(*value) : "";
 }
 
+bool names_columns(std::string_view line) {
+  std::string cells = fmt::format(",{},", lower(line));
+  std::erase_if(cells, [](char c) { return c == ' ' || c == '"'; });
+  std::ranges::replace_if(cells, [](char c) { return c == ';' || c == '\t'; }, ',');
+  return contains(cells, ",time_us,") || contains(cells, ",bytes,");
+}
+
 /// The text from the line that names the columns, which a title may precede; or none.
 std::string_view from_header(std::string_view text) {
   constexpr int kMostLinesAbove = 16;
   for (int line = 0; line <= kMostLinesAbove && !text.empty(); ++line) {
-    const std::string head = lower(text.substr(0, text.find_first_of("\r\n")));
-    if (head.find_first_of(",;\t") != std::string::npos &&
-        (contains(head, "time_us") || contains(head, "gpus_per_node")))
-      return text;
+    const std::string_view head = text.substr(0, text.find_first_of("\r\n"));
+    if (names_columns(head)) return text;
     text.remove_prefix(std::min(head.size() + 1, text.size()));
   }
   return {};

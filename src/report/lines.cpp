@@ -12,6 +12,17 @@ namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
 
+/// As a log has them after a trip through a web page.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view kNoBreak = "\u00A0";
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find(kNoBreak)) != kNone;) {
+    plain.append(text.substr(0, at)).push_back(' ');
+    text.remove_prefix(at + kNoBreak.size());
+  }
+  return plain.append(text);
+}
+
 std::string without_colours(std::string_view text) {
   std::string plain;
   for (std::size_t at = 0; (at = text.find("\x1b[")) != kNone;) {
@@ -60,7 +71,7 @@ void for_each_line(std::string_view text, const std::function<void(const Line&)>
   while (!text.empty()) {
     const std::size_t size = std::min(text.find_first_of("\r\n"), text.size());
     const bool ended = size < text.size();
-    const std::string plain = without_colours(text.substr(0, size));
+    const std::string plain = with_plain_spaces(without_colours(text.substr(0, size)));
     // A terminal under a launcher can turn one "\n" into "\r\r\n".
     const std::string_view ending = text.substr(size, 3);
     text.remove_prefix(size + (ending == "\r\r\n" ? 3 : ending.starts_with("\r\n") ? 2 : ended));

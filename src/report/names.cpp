@@ -34,6 +34,12 @@ std::string_view collective_in(std::string_view title) {
   return contains(letters, "bcast") ? "broadcast" : "";
 }
 
+std::string_view usual_spelling(std::string_view collective) {
+  if (latency::kind_named(collective)) return collective;
+  const std::string_view known = collective_in(collective);
+  return !known.empty() && letters_of(known) == letters_of(collective) ? known : collective;
+}
+
 std::string parse_collective(std::string_view name) {
   if (latency::kind_named(name)) return std::string(name);
   if (const std::string_view found = collective_in(name); !found.empty()) return std::string(found);

@@ -7,4 +7,7 @@ namespace vrank::report {
 /// The collective that a benchmark's name or title mentions, in any spelling; or none.
 std::string_view collective_in(std::string_view title);
 
+/// "all-reduce" for "AllReduce" or "all_reduce". Any other name stays as it is.
+std::string_view usual_spelling(std::string_view collective);
+
 }  // namespace vrank::report

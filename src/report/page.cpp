@@ -50,7 +50,7 @@ std::string details_of(const Record& record) {
 }
 
 std::vector<plot::Chart> charts_of(const Report& report, const Section& section) {
-  const plot::Axis size = {"size", "B", plot::Scale::kBinary};
+  const plot::Axis size = {"size", "bytes", plot::Scale::kBinary};
   std::vector<plot::Chart> charts = {
       {.title = "Latency", .x = size, .y = {"time", "µs"}, .flag = "wrong result"},
       {.title = "Bus bandwidth", .x = size, .y = {"busbw", "GB/s"}, .flag = "wrong result"},

@@ -9,6 +9,7 @@
 #include <vrank/files/text_file.hpp>
 #include <vrank/latency/conventions.hpp>
 
+#include "names.hpp"
 #include "readers.hpp"
 #include "text.hpp"
 
@@ -54,6 +55,7 @@ Reading parse_records(std::string_view text, const std::string& path, const Read
       options.system.empty() ? std::filesystem::path(path).stem().string() : options.system;
   for (Record& record : reading.records) {
     if (record.system.empty()) record.system = system;
+    record.collective = std::string(usual_spelling(record.collective));
     // A log's reader has already weighed the option against the log.
     if (record.collective.empty() && reading.runs == 0) record.collective = options.collective;
     if (record.ranks == 0 && record.nodes <= kMaxRanks && record.gpus_per_node <= kMaxRanks)

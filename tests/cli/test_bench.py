@@ -265,7 +265,8 @@ def test_ctrl_c_keeps_the_rows_so_far(tmp_path, backend):
 
 
 def test_ctrl_c_does_not_wait_for_a_long_row():
-    command = [VRANK, *"bench all-reduce --backend cpu --shape 4Mi -n 10000000".split()]
+    endless = "bench all-reduce --backend cpu --shape 4Mi -n 10000000"
+    command = [VRANK, *endless.split()]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
         assert job.stdout.readline().startswith("# vrank")
         time.sleep(0.3)

@@ -6,8 +6,8 @@ import re
 from html.parser import HTMLParser
 
 import pytest
+from made_up_logs import BENCHMARKS, TIMES, Run, osu
 
-from latency.logs import BENCHMARKS, TIMES, Run, osu
 from program import VRANK, execute, vrank, vrank_json
 
 COLUMNS = (
@@ -104,6 +104,8 @@ SAVED_AS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "no last newline": str.rstrip,
     "squeezed": lambda text: re.sub(" +", " ", text),
+    "from a web page": lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
+    "after a job's banner": lambda text: "job: nodes=2, gpus_per_node=2\n" + text,
     "srun": prefixed("  0: "),
     "open mpi 4": prefixed("[1,0]<stdout>:"),
     "open mpi 5": prefixed("[prterun-oak-31@1,0]<stdout>: "),
@@ -302,7 +304,7 @@ def test_files_of_format_1_still_open(read):
 @pytest.mark.parametrize(
     "table",
     [
-        "Bytes;Time_us;Collective\r\n1024;12,5;reduce\r\n;;\r\n",
+        "Bytes;Time_us;Collective\r\n1024;12,5;Reduce\r\n;;\r\n",
         'My runs\n\n"collective"\t"bytes"\t"time_us"\nreduce\t1024.0\t 12.5 \n',
         'bytes,time_us,note,collective\nbytes,time_us,note,collective\n1024,12.5,"a\nb",reduce',
     ],
@@ -368,8 +370,8 @@ def test_the_page(write, tmp_path):
     page = Page(tmp_path / "page.html")
     assert (page.count("figure"), page.count("circle")) == (3, 6 + 6 + 3)
     assert page.count("path", "flag") == 3  # in two charts, and in the legend
-    assert "1K B\n24.5 µs, wrong result, in place 25.50 µs" in page.text
-    assert f"1G B\n2 \N{MULTIPLICATION SIGN}, against {old} (baseline)" in page.text
+    assert "1K bytes\n24.5 µs, wrong result, in place 25.50 µs" in page.text
+    assert f"1G bytes\n2 \N{MULTIPLICATION SIGN}, against {old} (baseline)" in page.text
     assert any(text.startswith("Not drawn: 1 point") for text in page.text)
     assert not any({"src", "href"} & set(more) for _, more in page.tags)
 
