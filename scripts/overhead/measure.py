@@ -57,8 +57,7 @@ def main() -> int:
     within = True
     with tempfile.TemporaryDirectory() as folder:
         bare = Path(folder) / "bare_loop"
-        source = HERE / "bare_loop.cpp"
-        subprocess.check_call(["mpicxx", "-O2", "-DOMPI_SKIP_MPICXX", source, "-o", bare])
+        subprocess.check_call(["mpicc", "-O2", HERE / "bare_loop.c", "-o", bare])
         for case in CASES:
             turns = [one_turn(bare, arguments.ranks, *case) for _ in range(arguments.turns)]
             ours, theirs, skewed, packed = map(statistics.median, zip(*turns, strict=True))

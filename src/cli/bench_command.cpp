@@ -198,6 +198,36 @@ class BenchCommand final : public JobCommand {
     declare_nccl_tests_options(parser);
   }
 
+ protected:
+  [[nodiscard]] problems::Terms review(const Job& job) const override {
+    if (csv_ && options.json) throw InputError("--csv and --json exclude each other");
+    if (output_ && !format_of(*output_))
+      throw InputError(fmt::format("{}: the name must end in .json, .csv or .txt", *output_));
+    if (output_ && job.speaks()) files::check_text_writable(*output_);
+    const latency::Plan plan = plan_for(job);
+    const auto largest = problems::make_problem(plan.requests.back());
+    for (const problems::BackendKind* kind : job.backends) {
+      const int processes = kind->is_real() ? job.processes : 1;
+      latency::check_memory(
+          largest->summary(), *kind, processes,
+          kind->is_real() && job.world ? job.world->local_processes() : processes);
+    }
+    if (job.needs_launch()) Progress::pass_on();
+    const auto term = [](std::optional<Index> value) {
+      return value ? std::to_string(*value) : "not given";
+    };
+    return {{"iterations", fmt::format("{} after {}", bench_.iterations, bench_.warmup)},
+            {"check", std::to_string(bench_.check)},
+            {"cache", bench_.cache()},
+            {"in place", no_in_place_ ? "no" : "yes"},
+            {"-b", term(sweep_.first)},
+            {"-e", term(sweep_.last)},
+            {"-f", term(sweep_.factor)},
+            {"-i", term(sweep_.increment)}};
+  }
+
+  Status run(const Job& job) override;
+
  private:
   void declare_nccl_tests_options(Parser& parser) {
     constexpr Index kMostIterations = 10'000'000;
@@ -229,35 +259,6 @@ class BenchCommand final : public JobCommand {
   [[nodiscard]] latency::Plan plan_for(const Job& job) const {
     return latency::plan_sweep(options.request, job.problems[0]->summary(), sweep_);
   }
-
-  [[nodiscard]] problems::Terms review(const Job& job) const override {
-    if (csv_ && options.json) throw InputError("--csv and --json exclude each other");
-    if (output_ && !format_of(*output_))
-      throw InputError(fmt::format("{}: the name must end in .json, .csv or .txt", *output_));
-    if (output_ && job.speaks()) files::check_text_writable(*output_);
-    const latency::Plan plan = plan_for(job);
-    const auto largest = problems::make_problem(plan.requests.back());
-    for (const problems::BackendKind* kind : job.backends) {
-      const int processes = kind->is_real() ? job.processes : 1;
-      latency::check_memory(
-          largest->summary(), *kind, processes,
-          kind->is_real() && job.world ? job.world->local_processes() : processes);
-    }
-    if (job.needs_launch()) Progress::pass_on();
-    const auto term = [](std::optional<Index> value) {
-      return value ? std::to_string(*value) : "not given";
-    };
-    return {{"iterations", fmt::format("{} after {}", bench_.iterations, bench_.warmup)},
-            {"check", std::to_string(bench_.check)},
-            {"cache", bench_.cache()},
-            {"in place", no_in_place_ ? "no" : "yes"},
-            {"-b", term(sweep_.first)},
-            {"-e", term(sweep_.last)},
-            {"-f", term(sweep_.factor)},
-            {"-i", term(sweep_.increment)}};
-  }
-
-  Status run(const Job& job) override;
 
   latency::BenchOptions bench_;
   latency::Sweep sweep_;

@@ -27,7 +27,7 @@ View view_for(const std::string& path) {
 
 std::string as_text(const report::Report& whole) {
   const report::Summary summary = report::summarise(whole);
-  const std::string text = table(summary.rows, summary.right);
+  std::string text = table(summary.rows, summary.right);
   if (!whole.gate) return text;
   return fmt::format("{}\n{}\n", text, fmt::join(report::gate_lines(whole), "\n  "));
 }

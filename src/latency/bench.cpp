@@ -86,7 +86,7 @@ std::optional<Timing> Bench::time(const problems::Problem& problem, const Conten
   timing.busbw = timing.algbw * bus_factor(summary.kind, summary.group_ranks);
   if (options_.check) {
     // A call of its own, into a poisoned buffer: an earlier call's result must not pass for it.
-    execution->reset();
+    (*execution).reset();
     execution->launch();
     timing.finding = execution->judge(backend.engine());
   }

@@ -157,7 +157,7 @@ class NcclLog final : public LogRun {
     const std::size_t timings_at = 3 + has_op + run_.root_column;
     const std::size_t needed = timings_at + timing_columns_.size();
     if (row_.size() < needed) return;
-    if (!(row_.size() == needed || stamped_) || !add_row(has_op, timings_at))
+    if ((row_.size() > needed && !stamped_) || !add_row(has_op, timings_at))
       notes_.push_back(unread_row(row_line_, row_excerpt()));
     row_.clear();
   }
