@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "watch/activity.hpp"
+
 namespace vrank::real {
 namespace {
 
@@ -62,6 +64,7 @@ void Communicator::move_by_messages(Kind kind, const Partition& bytes, int root,
 }
 
 std::vector<std::string> HostCommunicator::share(std::string_view text) {
+  activity()->halt_if_ending();
   // Gathered and handed back as one text: each part after its size.
   const std::size_t size = text.size();
   std::string all = std::string(reinterpret_cast<const char*>(&size), sizeof(size)).append(text);

@@ -3,28 +3,23 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <vector>
 
 #include <vrank/error.hpp>
 #include <vrank/real/local_settings.hpp>
 
-#include "board.hpp"
 #include "mpi/plugin.hpp"
+#include "shared_memory.hpp"
+#include "watch/supervisor.hpp"
+#include "watch/watchdog.hpp"
 
 namespace vrank::real {
 namespace {
-
-constexpr const char* kStatusVariable = "VRANK_STATUS_FILE";
 
 std::filesystem::path program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
@@ -38,10 +33,24 @@ JoinWorld* load_plugin() {
   return reinterpret_cast<JoinWorld*>(entry);
 }
 
-void pass_on_interrupt(int number) {
-  if (board().interrupt_scopes > 0 && !board().interrupted.exchange(true)) return;
-  (void)std::signal(number, SIG_DFL);
-  (void)std::raise(number);
+/// The watchdog is there before MPI starts, and until it has ended.
+struct WatchedWorld {
+  explicit WatchedWorld(int process) : watchdog(process) {}
+  WatchedWorld(const WatchedWorld&) = delete;
+  WatchedWorld& operator=(const WatchedWorld&) = delete;
+  ~WatchedWorld() { watchdog.forget_world(); }
+
+  Watchdog watchdog;
+  std::shared_ptr<HostCommunicator> world;
+};
+
+void report_to(const Board& board, const Launched& place) {
+  if (place.processes != board.processes || place.process < 0 || place.process >= place.processes) {
+    throw BackendError(fmt::format("{} was asked for {} processes, but started {}", mpirun(),
+                                   board.processes, place.processes));
+  }
+  const Handle output(open(board.output.data(), O_WRONLY | O_CLOEXEC));
+  if (dup2(output.get(), STDOUT_FILENO) < 0) throw BackendError("the job has lost its output");
 }
 
 }  // namespace
@@ -76,60 +85,43 @@ void require_mpi() {
 }
 
 std::shared_ptr<HostCommunicator> join_world() {
-  std::shared_ptr<HostCommunicator> world;
-  load_plugin()(&world);
-  if (const auto place = launched(); place && place->processes != world->processes()) {
+  JoinWorld* const join = load_plugin();
+  const Launched place = launched().value_or(Launched{});
+  if (const Board* board = inherited_board()) report_to(*board, place);
+  const auto watched = std::make_shared<WatchedWorld>(place.process);
+  join(activity(), &watched->world);
+  HostCommunicator& world = *watched->world;
+  if (launched() && place.processes != world.processes()) {
     throw BackendError(
         fmt::format("the launcher started {} processes, but MPI counts {}; use the launcher of {}",
-                    place->processes, world->processes(), world->version()));
+                    place.processes, world.processes(), world.version()));
   }
-  return world;
+  watched->watchdog.join(world);
+  return {watched, &world};
 }
 
 int relaunch(int processes, std::span<const std::string> arguments) {
+  // Each of its processes would start the launcher again, without end.
+  if (inherited_board() != nullptr) {
+    abort_job(Failure().status,
+              fmt::format("{} does not tell its processes their ranks; set VRANK_MPIRUN to the "
+                          "path of mpirun",
+                          mpirun()));
+  }
   require_mpi();
-  // A file in memory: nothing is left behind, however the job ends.
-  const int status_file = memfd_create("vrank-status", MFD_CLOEXEC);
-  const std::string status_path = fmt::format("/proc/{}/fd/{}", getpid(), status_file);
-  setenv(kStatusVariable, status_path.c_str(), 1);
-  set_defaults(local_mpi_settings());
-
+  // Open MPI asks for room for one queue of 4 MiB, and then fills a part of each.
+  require_shared_memory((Index{5} << 20) + processes * (Index{256} << 10),
+                        fmt::format("{} MPI processes", processes));
   std::vector<std::string> command = {mpirun(), "-n", std::to_string(processes), program()};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-
-  publish_board();
-  (void)std::signal(SIGINT, pass_on_interrupt);
-  const pid_t child = fork();
-  if (child == 0) {
-    setsid();  // mpirun would answer Ctrl-C by killing the job
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);  // mpirun would swallow the caller's input
-    execv(words[0], words.data());
-    _exit(127);
-  }
-  int ending = 0;
-  if (child < 0 || waitpid(child, &ending, 0) < 0)
-    throw BackendError("mpirun could not be started");
-  int status = 0;
-  const bool reported = static_cast<bool>(std::ifstream(status_path) >> status);
-  close(status_file);
-  if (reported && (status != 0 || ending == 0)) return status;
-  throw BackendError(
-      WIFSIGNALED(ending)
-          ? fmt::format("mpirun was ended by signal {}", WTERMSIG(ending))
-          : fmt::format("the job failed: mpirun exited with status {}", WEXITSTATUS(ending)));
+  return supervise(std::move(command), processes);
 }
 
 int report_status(int status) {
-  const char* path = std::getenv(kStatusVariable);
-  if (path == nullptr) return status;
-  // Appended: the first to report decides.
-  std::ofstream file(path, std::ios::app);
-  return file << status << '\n' << std::flush ? 0 : status;
+  Board* board = inherited_board();
+  if (board == nullptr) return status;
+  if (!board->reported.exchange(true)) board->status = status;
+  return 0;
 }
 
 }  // namespace vrank::real

@@ -1,12 +1,37 @@
 #include <vrank/real/local_settings.hpp>
 
+#include <unistd.h>
+
 #include <cstdlib>
+#include <sstream>
 
 namespace vrank::real {
+namespace {
+
+/// Empty if there is no such program on the PATH.
+std::string on_path(const std::string& name) {
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "");
+  for (std::string place; std::getline(folders, place, ':');) {
+    if (access(place.append("/").append(name).c_str(), X_OK) == 0) return place;
+  }
+  return "";
+}
+
+}  // namespace
 
 std::string mpirun() {
-  const char* chosen = std::getenv("VRANK_MPIRUN");
-  return chosen != nullptr ? chosen : VRANK_MPIEXEC;
+  if (const char* chosen = std::getenv("VRANK_MPIRUN")) {
+    const std::string found =
+        std::string_view(chosen).find('/') == std::string::npos ? on_path(chosen) : "";
+    return found.empty() ? chosen : found;
+  }
+  // A program that was built on another machine uses the launcher of this one.
+  for (const std::string& place :
+       {std::string(VRANK_MPIEXEC), on_path("mpirun"), on_path("mpiexec")}) {
+    if (access(place.c_str(), X_OK) == 0) return place;
+  }
+  return VRANK_MPIEXEC;
 }
 
 Settings local_mpi_settings() {

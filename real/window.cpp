@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
+
+#include "watch/activity.hpp"
 
 namespace vrank::real {
 namespace {
@@ -34,6 +37,7 @@ void Window::barrier() {
   flag(library_.process()).store(++barriers_, std::memory_order_release);
   const int processes = library_.processes();
   constexpr int kSpinsBeforeIdle = 2000;
+  std::optional<Step> long_wait;
   for (int spins = 0;; ++spins) {
     // No early exit: the loads of one round overlap.
     std::uint64_t slowest = barriers_;
@@ -42,6 +46,7 @@ void Window::barrier() {
     }
     if (slowest == barriers_) return;
     if (spins * processes >= kSpinsBeforeIdle) {
+      if (!long_wait) long_wait.emplace(Label("the shared window's barrier"));
       library_.idle();
       spins = kSpinsBeforeIdle;
     }

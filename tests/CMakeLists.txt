@@ -8,10 +8,11 @@ add_executable(vrank_tests
   files/rank_order_test.cpp files/tensor_file_test.cpp files/writer_test.cpp
   latency/bench_test.cpp
   oracle/judge_test.cpp
+  real/roster_test.cpp
   virtual/collective_test.cpp virtual/defined_answer_test.cpp virtual/importance_test.cpp
   $<$<BOOL:${VRANK_CUDA}>:virtual/cuda_stream_test.cpp>)
 target_link_libraries(vrank_tests PRIVATE
-  vrank_test_support vrank::files vrank::latency vrank_minizip GTest::gmock GTest::gtest_main)
+  vrank_test_support vrank::files vrank::latency vrank::real vrank_minizip GTest::gmock GTest::gtest_main)
 
 if(VRANK_MPI)
   add_executable(vrank_team_tests real/main.cpp real/team_test.cpp)

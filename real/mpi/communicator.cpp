@@ -8,10 +8,15 @@
 
 #include <vrank/real/mpi.hpp>
 
+#include "../shared_memory.hpp"
+#include "../watch/activity.hpp"
 #include "wire.hpp"
 
-// Makes an MPI call that belongs to a collective, and so is named in its report.
-#define VRANK_CALL(function, ...) (note(#function), check(function(__VA_ARGS__), #function))
+// Makes an MPI call that may wait for other processes.
+#define VRANK_WAIT(function, ...) (Step(Label(#function)), check(function(__VA_ARGS__), #function))
+
+// Makes one that belongs to a collective, and so is named in its report.
+#define VRANK_CALL(function, ...) (note(#function), VRANK_WAIT(function, __VA_ARGS__))
 
 namespace vrank::real {
 namespace {
@@ -20,6 +25,7 @@ using mpi::check;
 
 constexpr int kDataTag = 0;
 constexpr int kControlTag = 1;
+constexpr Label kControlStep("vrank's own messages");
 
 int as_int(Index count) { return static_cast<int>(count); }
 
@@ -42,17 +48,20 @@ class MpiCommunicator final : public HostCommunicator {
     MPI_Comm_rank(comm_, &process_);
     MPI_Comm_size(comm_, &processes_);
     MPI_Comm host = MPI_COMM_NULL;
-    check(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
-          "MPI_Comm_split_type");
+    VRANK_WAIT(MPI_Comm_split_type, comm_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_rank(host, &local_process_);
     MPI_Comm_size(host, &local_processes_);
-    MPI_Comm_free(&host);
+    VRANK_WAIT(MPI_Comm_free, &host);
   }
 
   ~MpiCommunicator() override {
     // Freeing waits for the others, who may be in a collective that this process has just left.
     if (std::uncaught_exceptions() > 0) return;
-    for (MPI_Win& window : windows_) MPI_Win_free(&window);
+    for (MPI_Win& window : windows_) {
+      const Step step(Label("MPI_Win_free"));
+      MPI_Win_free(&window);
+    }
+    const Step step(Label("MPI_Comm_free"));
     MPI_Comm_free(&comm_);
   }
 
@@ -152,8 +161,7 @@ class MpiCommunicator final : public HostCommunicator {
                    message.peer, kDataTag, comm_, &requests.emplace_back());
       });
     }
-    check(MPI_Waitall(as_int(std::ssize(requests)), requests.data(), MPI_STATUSES_IGNORE),
-          "MPI_Waitall");
+    VRANK_WAIT(MPI_Waitall, as_int(std::ssize(requests)), requests.data(), MPI_STATUSES_IGNORE);
   }
 
   std::byte* share_memory(Index bytes) override {
@@ -161,9 +169,10 @@ class MpiCommunicator final : public HostCommunicator {
     constexpr Index kPage = 4096;
     std::byte* base = nullptr;
     MPI_Win window = MPI_WIN_NULL;
-    check(MPI_Win_allocate_shared(process_ == 0 ? bytes + kPage : 0, 1, MPI_INFO_NULL, comm_,
-                                  static_cast<void*>(&base), &window),
-          "MPI_Win_allocate_shared");
+    // Open MPI wants a twentieth to spare.
+    if (process_ == 0) require_shared_memory(bytes + bytes / 16 + 4 * kPage, "the ordered route");
+    VRANK_WAIT(MPI_Win_allocate_shared, process_ == 0 ? bytes + kPage : 0, 1, MPI_INFO_NULL, comm_,
+               static_cast<void*>(&base), &window);
     windows_.push_back(window);
     MPI_Aint size = 0;
     int unit = 0;
@@ -186,6 +195,7 @@ class MpiCommunicator final : public HostCommunicator {
 
   void send(int to, std::span<const std::byte> bytes) override {
     for_each_slice({0, std::ssize(bytes)}, max_count_, [&](Range part) {
+      const Step step(kControlStep);
       MPI_Request request = MPI_REQUEST_NULL;
       check(MPI_Isend(&bytes[part.begin], as_int(part.size()), MPI_BYTE, to, kControlTag, comm_,
                       &request),
@@ -196,6 +206,7 @@ class MpiCommunicator final : public HostCommunicator {
 
   void receive(int from, std::span<std::byte> bytes) override {
     for_each_slice({0, std::ssize(bytes)}, max_count_, [&](Range part) {
+      const Step step(kControlStep);
       MPI_Request request = MPI_REQUEST_NULL;
       check(MPI_Irecv(&bytes[part.begin], as_int(part.size()), MPI_BYTE, from, kControlTag, comm_,
                       &request),
@@ -204,11 +215,11 @@ class MpiCommunicator final : public HostCommunicator {
     });
   }
 
-  void barrier() override { check(MPI_Barrier(comm_), "MPI_Barrier"); }
+  void barrier() override { VRANK_WAIT(MPI_Barrier, comm_); }
 
   std::unique_ptr<HostCommunicator> split(int colour) override {
     MPI_Comm part = MPI_COMM_NULL;
-    check(MPI_Comm_split(comm_, colour, process_, &part), "MPI_Comm_split");
+    VRANK_WAIT(MPI_Comm_split, comm_, colour, process_, &part);
     return std::make_unique<MpiCommunicator>(part, max_count_);
   }
 
@@ -280,7 +291,7 @@ class MpiCommunicator final : public HostCommunicator {
 
 std::unique_ptr<HostCommunicator> wrap_mpi(MPI_Comm communicator, int max_count) {
   MPI_Comm own = MPI_COMM_NULL;
-  check(MPI_Comm_dup(communicator, &own), "MPI_Comm_dup");
+  VRANK_WAIT(MPI_Comm_dup, communicator, &own);
   return std::make_unique<MpiCommunicator>(own, max_count);
 }
 

@@ -2,11 +2,20 @@
 
 #include <vrank/real/mpi.hpp>
 
-void vrank_join_world(std::shared_ptr<vrank::real::HostCommunicator>* world) {
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+using vrank::real::Label;
+using vrank::real::Step;
+
+void vrank_join_world(vrank::real::Activity* activity,
+                      std::shared_ptr<vrank::real::HostCommunicator>* world) {
+  vrank::real::activity() = activity;
+  {
+    const Step step(Label("MPI_Init"));
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  }
   const auto leave = [](vrank::real::HostCommunicator* communicator) {
     delete communicator;
+    const Step step(Label("MPI_Finalize"));
     MPI_Finalize();
   };
   *world = {vrank::real::wrap_mpi(MPI_COMM_WORLD).release(), leave};

@@ -5,9 +5,11 @@
 
 #include <vrank/real/communicator.hpp>
 
+#include "../watch/activity.hpp"
+
 namespace vrank::real {
 
-using JoinWorld = void(std::shared_ptr<HostCommunicator>* world);
+using JoinWorld = void(Activity* activity, std::shared_ptr<HostCommunicator>* world);
 
 }  // namespace vrank::real
 

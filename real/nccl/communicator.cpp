@@ -8,12 +8,15 @@
 #include <vrank/real/local_settings.hpp>
 #include <vrank/real/nccl.hpp>
 
+#include "../watch/activity.hpp"
 #include "api.hpp"
 #include "bits.hpp"
+#include "monitor.hpp"
 
 // Makes an NCCL call that belongs to a collective, and so is named in its report.
-#define VRANK_CALL(function, ...) \
-  (note(#function), VRANK_NCCL(function, __VA_ARGS__, comm_, stream_))
+#define VRANK_CALL(function, ...)                        \
+  (note(#function), Step(last_call_ = Label(#function)), \
+   VRANK_NCCL(function, __VA_ARGS__, comm_, stream_), monitor_->note_queued())
 
 namespace vrank::real {
 namespace {
@@ -63,13 +66,17 @@ class NcclCommunicator final : public Communicator {
     const std::string first =
         bootstrap.share({id.internal, process_ == 0 ? sizeof(id) : 0}).front();
     std::memcpy(&id, first.data(), sizeof(id));
+    const Step step(Label("ncclCommInitRank"));
     VRANK_NCCL(ncclCommInitRank, &comm_, processes_, id, process_);
+    monitor_.emplace(comm_, stream_, process_);
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded, and has both functions
   ~NcclCommunicator() override {
     // Destroying waits for work that the others may never join.
     const bool failed = std::uncaught_exceptions() > 0;
+    const Step step(Label(failed ? "ncclCommAbort" : "ncclCommDestroy"));
+    monitor_.reset();
     (failed ? VRANK_NCCL_FUNCTION(ncclCommAbort) : VRANK_NCCL_FUNCTION(ncclCommDestroy))(comm_);
   }
 
@@ -156,10 +163,12 @@ class NcclCommunicator final : public Communicator {
   }
 
   template <class Calls>
-  static void in_group(Calls calls) {
+  void in_group(Calls calls) {
     nccl::check(VRANK_NCCL_FUNCTION(ncclGroupStart)(), "ncclGroupStart");
     calls();
+    const Step step(last_call_);
     nccl::check(VRANK_NCCL_FUNCTION(ncclGroupEnd)(), "ncclGroupEnd");
+    monitor_->note_queued();
   }
 
   packed::Engine& engine_;
@@ -167,6 +176,8 @@ class NcclCommunicator final : public Communicator {
   int process_;
   int processes_;
   ncclComm_t comm_ = nullptr;
+  Label last_call_;
+  std::optional<nccl::Monitor> monitor_;
 };
 
 }  // namespace

@@ -1,14 +1,36 @@
 #include "job.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include <vrank/real/launch.hpp>
+#include <vrank/real/watchdog.hpp>
 
 #include "view.hpp"
 
 namespace vrank::cli {
+namespace {
+
+std::optional<double> given_timeout;
+
+}  // namespace
+
+void declare_timeout(Parser& parser) {
+  parser.seconds("--timeout", given_timeout,
+                 fmt::format("On a real backend: end the job if a rank is silent, or all stand "
+                             "still, for this long [{:g}s]",
+                             real::kDefaultTimeout));
+}
+
+void apply_timeout() {
+  if (given_timeout) real::set_timeout(*given_timeout);
+}
+
+std::string JobCommand::named_backends() const {
+  return options.backends.empty() ? "auto" : fmt::format("{}", fmt::join(options.backends, ","));
+}
 
 bool JobCommand::may_be_real() const {
   if (options.backends.empty()) return options.purpose != Purpose::kOneResult;
@@ -29,6 +51,7 @@ void JobCommand::declare_placement(Parser& parser, const std::string& backend_he
   });
   parser.number("--processes", options.processes,
                 "On a real backend: fewer processes than ranks, each with a block of them");
+  declare_timeout(parser);
   parser.flag("--json", options.json, "Print one JSON document");
 }
 
@@ -38,11 +61,15 @@ int JobCommand::execute(const Invocation& invocation) {
   problems::together(job.world.get(), [&] { terms = review(job); });
   if (job.needs_launch()) return real::relaunch(job.processes, invocation.arguments);
   if (job.world) {
-    problems::Terms all = {{"command", invocation.arguments.front()}};
+    std::vector<std::string_view> backends;
+    std::vector<std::string_view> routes;
+    std::ranges::transform(job.backends, std::back_inserter(backends),
+                           &problems::BackendKind::name);
+    for (const real::Route route : job.routes) routes.push_back(name_of(route));
+    problems::Terms all = {{"backend", fmt::format("{}", fmt::join(backends, ","))},
+                           {"route", fmt::format("{}", fmt::join(routes, ","))}};
     for (const auto& problem : job.problems)
       std::ranges::copy(problem->summary().terms, std::back_inserter(all));
-    for (const auto* backend : job.backends) all.emplace_back("backend", backend->name);
-    for (const real::Route route : job.routes) all.emplace_back("route", name_of(route));
     std::ranges::copy(terms, std::back_inserter(all));
     problems::agree_on(*job.world, all);
   }

@@ -57,16 +57,25 @@ struct Job {
   [[nodiscard]] std::optional<std::string> too_many_to_start() const;
 };
 
+/// --timeout, for any command that may use a real backend. Without it, the default holds.
+void declare_timeout(Parser& parser);
+
+/// Hands the parsed --timeout to the watchdog.
+void apply_timeout();
+
 /// A command that runs problems, and starts the processes that they need.
 class JobCommand : public Command {
  public:
   [[nodiscard]] bool may_be_real() const final;
   int execute(const Invocation& invocation) final;
 
+  /// As the user gave them.
+  [[nodiscard]] std::string named_backends() const;
+
  protected:
   explicit JobCommand(Purpose purpose) { options.purpose = purpose; }
 
-  /// --backend, --route, --processes and --json.
+  /// --backend, --route, --processes, --timeout and --json.
   void declare_placement(Parser& parser, const std::string& backend_help,
                          const std::string& route_help);
 

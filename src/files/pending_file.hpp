@@ -1,4 +1,5 @@
-// A temporary file beside its target, which it replaces in one step or not at all.
+// A temporary file beside its target, which it replaces in one step or not at all. Until then it
+// has no name, if the file system allows, so that not even a killed process leaves it behind.
 #pragma once
 
 #include <filesystem>
@@ -18,12 +19,16 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
+  /// By which this process can open it again.
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const Descriptor& file() const { return file_; }
   void commit();
 
  private:
+  int create();
+
   std::filesystem::path target_;
+  std::filesystem::path name_;
   std::filesystem::path path_;
   Descriptor file_;
 };

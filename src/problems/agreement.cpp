@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <new>
 
 namespace vrank::problems {
 
@@ -14,6 +15,8 @@ void together(real::HostCommunicator* world, const std::function<void()>& step) 
     step();
   } catch (const InputError& error) {
     failure = fmt::format("i{}", error.what());
+  } catch (const std::bad_alloc&) {
+    failure = "bout of host memory";
   } catch (const std::exception& error) {
     failure = fmt::format("b{}", error.what());
   }
@@ -38,6 +41,7 @@ void agree_on(real::HostCommunicator& world, const Terms& terms) {
   const auto at = std::ranges::mismatch(all[0], *other).in1 - all[0].begin();
   const std::size_t start = at == 0 ? 0 : all[0].rfind('\n', at - 1) + 1;
   const auto line = [&](const std::string& text) {
+    if (start == text.size()) return std::string("nothing more");
     return text.substr(start, text.find('\n', start) - start);
   };
   throw AgreedError<InputError>(fmt::format("the ranks disagree: rank {} has {}, but rank 0 has {}",

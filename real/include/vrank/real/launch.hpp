@@ -20,11 +20,12 @@ std::optional<Launched> launched();
 /// Throws a BackendError that says why MPI cannot be used.
 void require_mpi();
 
-/// Starts MPI, which ends when the communicator does.
+/// Starts MPI and the watchdog, which end when the communicator does.
 std::shared_ptr<HostCommunicator> join_world();
 
 /// Runs this program again under mpirun, on shared memory and loopback only. Returns the status
-/// that the processes gave to `report_status`; throws a BackendError if they gave none.
+/// that the processes gave to `report_status`; throws if they failed or gave none. At a
+/// signal such as Ctrl-C, it ends them and then this process.
 int relaunch(int processes, std::span<const std::string> arguments);
 
 /// Tells a `relaunch` above this process how the job ended. Returns the status to exit with: 0 if

@@ -12,7 +12,8 @@ struct Setting {
 };
 using Settings = std::vector<Setting>;
 
-/// VRANK_MPIRUN, or else the launcher of the MPI that vrank was built with; empty if there is none.
+/// VRANK_MPIRUN, or else the launcher of the MPI that vrank was built with, or else the one on the
+/// PATH. What it names may not exist; it is empty if there is nothing to name.
 std::string mpirun();
 
 /// Lets mpirun start any number of processes, and keeps them on shared memory and loopback.

@@ -3,35 +3,36 @@
 #include <algorithm>
 
 #include "board.hpp"
+#include "signals.hpp"
 
 namespace vrank::real {
 namespace {
 
+/// Under a `relaunch`, it is that process which gets the Ctrl-C.
+Interrupts& interrupts() {
+  static Interrupts own;
+  return inherited_board() != nullptr ? inherited_board()->interrupts : own;
+}
+
 void note_interrupt(int number) {
-  static std::atomic<bool> before;
-  board().interrupted = true;
-  if (!before.exchange(true)) return;
-  (void)std::signal(number, SIG_DFL);
-  (void)std::raise(number);
+  interrupts().requested = true;
+  if (is_second_interrupt()) raise_unhandled(number);
 }
 
 }  // namespace
 
 InterruptScope::InterruptScope() {
-  ++board().interrupt_scopes;
-  struct sigaction action{};
-  action.sa_handler = note_interrupt;
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, &previous_);
+  ++interrupts().scopes;
+  previous_ = handle_signal(SIGINT, note_interrupt);
 }
 
 InterruptScope::~InterruptScope() {
   sigaction(SIGINT, &previous_, nullptr);
-  --board().interrupt_scopes;
+  --interrupts().scopes;
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it needs a scope that lives
-bool InterruptScope::seen_here() const { return board().interrupted; }
+bool InterruptScope::seen_here() const { return interrupts().requested; }
 
 bool InterruptScope::requested(HostCommunicator* world) const {
   if (world == nullptr) return seen_here();

@@ -1,0 +1,180 @@
+"""Jobs on two hosts: network namespaces with names of their own, and TCP between them."""
+
+import json
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, after_mounting, wait_until
+
+from program import digest, execute, vrank
+
+ADDRESSES = {"left": "192.0.2.1", "right": "192.0.2.2"}
+ON_MPICH = "HYDRA" in execute(Path(MPIRUN), "--version").stdout if shutil.which(MPIRUN) else False
+OVER_TCP = OWN_LAUNCHER | {
+    "OMPI_MCA_btl": "self,vader,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "wire",
+    "OMPI_MCA_oob_tcp_if_include": "wire",
+    "HYDRA_IFACE": "wire",
+    "UCX_TLS": "self,tcp",
+    "UCX_NET_DEVICES": "wire",
+}
+
+
+class Hosts:
+    """Each lives as long as the process that holds its namespaces, so nothing can be left."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.holders = {}
+
+    def connect(self):
+        for name in ADDRESSES:
+            holder = self.holders[name] = subprocess.Popen(
+                [
+                    "unshare",
+                    "--net",
+                    "--uts",
+                    "sh",
+                    "-c",
+                    f"hostname {name} && echo up && exec cat",
+                ],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+            )
+            assert holder.stdout.readline() == b"up\n"
+        self.on("left", f"ip link add wire type veth peer wire netns {self.holders['right'].pid}")
+        for name, address in ADDRESSES.items():
+            self.on(name, f"ip address add {address}/24 dev wire")
+            self.on(name, "ip link set lo up")
+            self.on(name, "ip link set wire up")
+        assert wait_until(lambda: "state UP" in self.on("left", "ip link show wire"), 10)
+
+        names = "".join(f"{address} {name}\n" for name, address in ADDRESSES.items())
+        (self.folder / "hosts").write_text(f"127.0.0.1 localhost\n{names}")
+        # Stands in for ssh. Only the second host is ever called.
+        agent = self.folder / "agent"
+        agent.write_text(
+            '#!/bin/sh\nwhile [ "$1" != right ]; do shift; done\nshift\n'
+            f'exec {" ".join(self.enter("right"))} sh -c "$*"\n'
+        )
+        agent.chmod(0o755)
+
+    def close(self):
+        for holder in self.holders.values():
+            holder.communicate()
+
+    def enter(self, name):
+        return ["nsenter", "--net", "--uts", "--target", str(self.holders[name].pid)]
+
+    def on(self, name, command):
+        return subprocess.check_output(self.enter(name) + command.split(), text=True)
+
+    def bytes_sent(self):
+        (link,) = json.loads(self.on("left", "ip -json -statistics link show wire"))
+        return link["stats64"]["tx"]["bytes"]
+
+    def start(self, arguments, fault=None):
+        """Ranks 0 and 1 on the left, with the launcher, and rank 2 on the right."""
+        agent = str(self.folder / "agent")
+        if ON_MPICH:
+            options = ["-launcher", "ssh", "-launcher-exec", agent, "-hosts", "left:2,right:1"]
+        else:
+            options = ["--mca", "plm_rsh_agent", agent, "--host", "left:2,right:1"]
+        command = [*self.enter("left"), MPIRUN, *options, "-n", "3", VRANK, *arguments.split()]
+        return Job(
+            after_mounting(f"--bind {self.folder}/hosts /etc/hosts", command), fault, OVER_TCP
+        )
+
+
+@pytest.fixture
+def hosts(tmp_path):
+    trial = execute("sh -c", Path("unshare --net --uts --mount ip link add wire type veth"))
+    if trial.returncode != 0:
+        pytest.skip(f"network namespaces cannot be made here: {trial.stderr.strip()}")
+    hosts = Hosts(tmp_path)
+    try:
+        hosts.connect()
+        yield hosts
+    finally:
+        hosts.close()
+
+
+def report_of(job):
+    with job:
+        ending = job.finish(120)
+    assert (ending.status, ending.messages) == (0, []), ending
+    return json.loads(ending.stdout)
+
+
+@pytest.mark.parametrize("ranks", [3, 50])
+def test_two_hosts_give_the_bits_of_one(hosts, ranks):
+    problem = f"all-reduce-mean --shape 100003 --ranks {ranks}"
+    report = report_of(hosts.start(f"run {problem} --backend mpi --json"))
+    assert "MPI_Win_allocate_shared" not in report["calls"]
+    assert hosts.bytes_sent() > 4 * 100003
+    on_one_host = digest(problem, "--backend mpi --processes 3")
+    assert report["outputs"]["result"]["digest"] == on_one_host == digest(problem)
+
+
+def test_verify_on_two_hosts(hosts):
+    report = report_of(hosts.start("verify --backend mpi --json"))
+    assert report["ok"]
+    assert len(report["cases"]) == 8
+
+
+def test_a_rank_on_another_host_may_work_for_longer_than_the_timeout(hosts, save, rng):
+    x = save(rng.random((3, 8)))
+    with hosts.start(f"run scan {x} --backend mpi --timeout 2", Fault("pread", "work", 2)) as job:
+        ending = job.finish()
+    assert (ending.status, ending.messages) == (0, [])
+    assert ending.seconds > 4
+
+
+def test_a_link_that_is_cut(hosts):
+    timeout = 3
+    with hosts.start(f"bench all-reduce --backend mpi -n 9000000 --timeout {timeout}") as job:
+        assert wait_until(lambda: hosts.bytes_sent() > 500_000, 60), job.finish(0)
+        hosts.on("right", "ip link set wire down")
+        cut = time.monotonic()
+        wait_until(lambda: job.process.poll() is not None, 60)
+        took = time.monotonic() - cut
+        ending = job.finish(0, grace=10)
+    assert (ending.status, ending.leftovers) == (3, []), ending
+    assert took < timeout + 5
+    assert "rank 2 stopped answering" in ending.messages[0]
+    assert "on right" in ending.messages[0]
+
+
+def test_ranks_whose_watchdogs_cannot_meet_say_so(hosts):
+    # Only MPI's ports are let through, as behind a strict firewall.
+    if ON_MPICH:
+        pytest.skip("this sets the ports of Open MPI")
+    hosts.on(
+        "right", "ip rule add priority 2 ipproto tcp dport 32768-60999 sport 32768-60999 prohibit"
+    )
+    ports = {"btl_tcp_port_min_v4": "20000", "oob_tcp_dynamic_ipv4_ports": "21000-21100"}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in ports.items():
+            patch.setenv(f"OMPI_MCA_{name}", value)
+        with hosts.start("verify all-reduce --backend mpi") as job:
+            ending = job.finish()
+    assert ending.status == 0, ending
+    (message,) = ending.messages
+    assert "not every rank can reach rank 0" in message
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["by_vrank", "by_the_user"])
+def test_a_launcher_of_another_mpi(own):
+    foreign = shutil.which("mpirun.openmpi" if ON_MPICH else "mpirun.mpich")
+    if not foreign:
+        pytest.skip("this needs both Open MPI and MPICH")
+    if own:
+        result = execute(foreign, "-n 2", VRANK, "verify --backend mpi", env=OWN_LAUNCHER)
+    else:
+        result = vrank("verify --backend mpi --ranks 2", env={"VRANK_MPIRUN": foreign}, status=3)
+    assert result.returncode != 0
+    assert "agree" not in result.stdout
+    assert "the launcher started 2 processes, but MPI counts 1" in result.stderr
