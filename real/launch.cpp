@@ -110,7 +110,7 @@ int relaunch(int processes, std::span<const std::string> arguments) {
   }
   require_mpi();
   // Open MPI asks for room for one queue of 4 MiB, and then fills a part of each.
-  require_shared_memory((Index{5} << 20) + processes * (Index{256} << 10),
+  require_shared_memory((Index{5} << 20) + processes * (Index{128} << 10),
                         fmt::format("{} MPI processes", processes));
   std::vector<std::string> command = {mpirun(), "-n", std::to_string(processes), program()};
   command.insert(command.end(), arguments.begin(), arguments.end());

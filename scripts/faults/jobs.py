@@ -138,15 +138,14 @@ class Job:
         if self._shared != SHARED_MEMORY:
             shutil.rmtree(self._shared, ignore_errors=True)
 
-    def processes(self) -> dict[int, list[bytes]]:
-        """The environment of each process of the job; its TMPDIR tells them from all others."""
-        mark = os.fsencode(f"TMPDIR={self._temporary}")
-        found = {}
-        for path in Path("/proc").glob("[0-9]*/environ"):
-            with contextlib.suppress(OSError):
-                if mark in (variables := path.read_bytes().split(b"\0")):
-                    found[int(path.parent.name)] = variables
-        return found
+    def processes(self) -> list[int]:
+        """Those of the job: its TMPDIR tells them from all others."""
+        return self._processes_with(os.fsencode(f"\0TMPDIR={self._temporary}\0"))
+
+    def ranks(self) -> list[int]:
+        marks = (b"\0OMPI_COMM_WORLD_RANK=", b"\0PMI_RANK=")
+        own = self.processes()
+        return [pid for mark in marks for pid in self._processes_with(mark) if pid in own]
 
     def launcher(self) -> int:
         """The mpirun that vrank has started."""
@@ -165,6 +164,15 @@ class Job:
         wait_until(lambda: not self._leftovers(), grace)
         out, err = ((self.folder / name).read_text() for name in ("out", "err"))
         return Ending(self.process.returncode, out, err, since, self._leftovers())
+
+    @staticmethod
+    def _processes_with(variable: bytes) -> list[int]:
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if variable in b"\0" + path.read_bytes():
+                    found.append(int(path.parent.name))
+        return found
 
     def _files(self) -> set[str]:
         folders = (self.work, self._temporary, self._shared)

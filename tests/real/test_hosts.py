@@ -11,12 +11,14 @@ from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, after_mounting, wait_u
 
 from program import digest, execute, vrank
 
-ADDRESSES = {"left": "192.0.2.1", "right": "192.0.2.2"}
+TIMEOUT = 2
+NAMES = ["left", "right"]
 ON_MPICH = "HYDRA" in execute(Path(MPIRUN), "--version").stdout if shutil.which(MPIRUN) else False
 OVER_TCP = OWN_LAUNCHER | {
     "OMPI_MCA_btl": "self,vader,tcp",
     "OMPI_MCA_btl_tcp_if_include": "wire",
     "OMPI_MCA_oob_tcp_if_include": "wire",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
     "HYDRA_IFACE": "wire",
     "UCX_TLS": "self,tcp",
     "UCX_NET_DEVICES": "wire",
@@ -31,7 +33,7 @@ class Hosts:
         self.holders = {}
 
     def connect(self):
-        for name in ADDRESSES:
+        for name in NAMES:
             holder = self.holders[name] = subprocess.Popen(
                 [
                     "unshare",
@@ -45,14 +47,8 @@ class Hosts:
                 stdout=subprocess.PIPE,
             )
             assert holder.stdout.readline() == b"up\n"
-        self.on("left", f"ip link add wire type veth peer wire netns {self.holders['right'].pid}")
-        for name, address in ADDRESSES.items():
-            self.on(name, f"ip address add {address}/24 dev wire")
-            self.on(name, "ip link set lo up")
-            self.on(name, "ip link set wire up")
-        assert wait_until(lambda: "state UP" in self.on("left", "ip link show wire"), 10)
-
-        names = "".join(f"{address} {name}\n" for name, address in ADDRESSES.items())
+        self.add_link("wire", "192.0.2")
+        names = "192.0.2.1 left\n192.0.2.2 right\n"
         (self.folder / "hosts").write_text(f"127.0.0.1 localhost\n{names}")
         # Stands in for ssh. Only the second host is ever called.
         agent = self.folder / "agent"
@@ -61,6 +57,15 @@ class Hosts:
             f'exec {" ".join(self.enter("right"))} sh -c "$*"\n'
         )
         agent.chmod(0o755)
+
+    def add_link(self, link, network):
+        right = self.holders["right"].pid
+        self.on("left", f"ip link add {link} type veth peer {link} netns {right}")
+        for number, name in enumerate(NAMES, 1):
+            self.on(name, f"ip address add {network}.{number}/24 dev {link}")
+            self.on(name, "ip link set lo up")
+            self.on(name, f"ip link set {link} up")
+        assert wait_until(lambda: "state UP" in self.on("left", f"ip link show {link}"), 10)
 
     def close(self):
         for holder in self.holders.values():
@@ -76,7 +81,7 @@ class Hosts:
         (link,) = json.loads(self.on("left", "ip -json -statistics link show wire"))
         return link["stats64"]["tx"]["bytes"]
 
-    def start(self, arguments, fault=None):
+    def start(self, arguments, fault=None, env=None):
         """Ranks 0 and 1 on the left, with the launcher, and rank 2 on the right."""
         agent = str(self.folder / "agent")
         if ON_MPICH:
@@ -85,7 +90,9 @@ class Hosts:
             options = ["--mca", "plm_rsh_agent", agent, "--host", "left:2,right:1"]
         command = [*self.enter("left"), MPIRUN, *options, "-n", "3", VRANK, *arguments.split()]
         return Job(
-            after_mounting(f"--bind {self.folder}/hosts /etc/hosts", command), fault, OVER_TCP
+            after_mounting(f"--bind {self.folder}/hosts /etc/hosts", command),
+            fault,
+            OVER_TCP | (env or {}),
         )
 
 
@@ -133,34 +140,52 @@ def test_a_rank_on_another_host_may_work_for_longer_than_the_timeout(hosts, save
     assert ending.seconds > 4
 
 
-def test_a_link_that_is_cut(hosts):
-    timeout = 3
-    with hosts.start(f"bench all-reduce --backend mpi -n 9000000 --timeout {timeout}") as job:
+def cut_the_wire(hosts, env=None):
+    """The ending, and the seconds after which the ranks and the launcher were gone."""
+    command = f"bench all-reduce --backend mpi --shape 16Ki -n 9000000 --timeout {TIMEOUT}"
+    with hosts.start(command, env=env) as job:
         assert wait_until(lambda: hosts.bytes_sent() > 500_000, 60), job.finish(0)
+        assert len(job.ranks()) == 3
         hosts.on("right", "ip link set wire down")
         cut = time.monotonic()
+        wait_until(lambda: not job.ranks(), 60)
+        ranks_gone = time.monotonic() - cut
         wait_until(lambda: job.process.poll() is not None, 60)
-        took = time.monotonic() - cut
-        ending = job.finish(0, grace=10)
+        launcher_gone = time.monotonic() - cut
+        return job.finish(0, grace=2), ranks_gone, launcher_gone
+
+
+def test_the_link_for_the_data_is_cut(hosts):
+    hosts.add_link("admin", "198.51.100")
+    launcher_apart = {"OMPI_MCA_oob_tcp_if_include": "admin", "HYDRA_IFACE": "admin"}
+    ending, _, launcher_gone = cut_the_wire(hosts, launcher_apart)
     assert (ending.status, ending.leftovers) == (3, []), ending
-    assert took < timeout + 5
+    assert launcher_gone < TIMEOUT + 5
+    assert f"the timeout of {TIMEOUT} s ran out" in ending.messages[0]
+
+
+def test_the_only_link_is_cut(hosts):
+    # The launcher waits for its own lost daemon until TCP gives up: by default, for 15 minutes.
+    shorten = "echo 4 >/proc/sys/net/ipv4/tcp_retries2"
+    subprocess.run([*hosts.enter("left"), "sh", "-c", shorten], check=True)
+    ending, ranks_gone, _ = cut_the_wire(hosts)
+    assert ending.status == 3, ending
+    assert ranks_gone < TIMEOUT + 5
     assert "rank 2 stopped answering" in ending.messages[0]
     assert "on right" in ending.messages[0]
 
 
+@pytest.mark.skipif(ON_MPICH, reason="this sets the ports of Open MPI")
 def test_ranks_whose_watchdogs_cannot_meet_say_so(hosts):
     # Only MPI's ports are let through, as behind a strict firewall.
-    if ON_MPICH:
-        pytest.skip("this sets the ports of Open MPI")
-    hosts.on(
-        "right", "ip rule add priority 2 ipproto tcp dport 32768-60999 sport 32768-60999 prohibit"
-    )
-    ports = {"btl_tcp_port_min_v4": "20000", "oob_tcp_dynamic_ipv4_ports": "21000-21100"}
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in ports.items():
-            patch.setenv(f"OMPI_MCA_{name}", value)
-        with hosts.start("verify all-reduce --backend mpi") as job:
-            ending = job.finish()
+    others = "32768-60999"
+    hosts.on("right", f"ip rule add priority 2 ipproto tcp dport {others} sport {others} prohibit")
+    ports = {
+        "OMPI_MCA_btl_tcp_port_min_v4": "20000",
+        "OMPI_MCA_oob_tcp_dynamic_ipv4_ports": "21000-21100",
+    }
+    with hosts.start("verify all-reduce --backend mpi", env=ports) as job:
+        ending = job.finish()
     assert ending.status == 0, ending
     (message,) = ending.messages
     assert "not every rank can reach rank 0" in message

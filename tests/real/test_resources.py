@@ -64,8 +64,8 @@ def test_an_output_file_on_a_full_disk(backend, name, tmp_path):
 @pytest.mark.parametrize(
     ("size", "ranks", "expected"),
     [
-        ("1m", 4, "6.0 MiB are needed for 4 MPI processes, but /dev/shm has 1.0 MiB free"),
-        ("7m", 4, "MiB are needed for the ordered route"),
+        ("1m", 4, "5.5 MiB are needed for 4 MPI processes, but /dev/shm has 1.0 MiB free"),
+        ("7m", 16, "MiB are needed for the ordered route"),
     ],
 )
 def test_too_little_shared_memory(size, ranks, expected):
