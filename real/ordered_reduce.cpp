@@ -5,6 +5,8 @@
 #include <cstring>
 #include <vector>
 
+#include <vrank/packed/rounding.hpp>
+
 #include "routes.hpp"
 #include "window.hpp"
 
@@ -47,7 +49,8 @@ class OrderedReduce {
         bytes[peer] = subtrees_[peer].size() * pitch;
       call_.library.move(Kind::kAllGather, Partition(bytes), 0, stage(all, own), rows);
     }
-    fold(Rows::dense(rows, rows_, all.size(), element_size_).view({0, rows_}, held_), call_.out);
+    fold(Rows::dense(rows, rows_, all.size(), element_size_).view({0, rows_}, held_), held_,
+         call_.out);
   }
 
   void through_window(Window& window, Index width) const {
@@ -63,7 +66,7 @@ class OrderedReduce {
       });
       window.barrier();
       const Range own = share_of(call_.self).slice(at, width);
-      fold(Rows::dense(inbox(call_.self), rows_, own.size(), element_size_),
+      fold(Rows::dense(inbox(call_.self), rows_, own.size(), element_size_), own,
            scattered_ ? out_at(own) : result(call_.self));
       window.barrier();
       if (scattered_ || held_.empty()) continue;
@@ -86,7 +89,7 @@ class OrderedReduce {
           call_, {[&](int process) { return subtrees_[process]; }, piece, element_size_},
           [&](Range columns, std::byte* space) { return stage(columns, space); }, inbox.get());
       const Range own = piece(call_.self);
-      fold(Rows::dense(inbox.get(), rows_, own.size(), element_size_),
+      fold(Rows::dense(inbox.get(), rows_, own.size(), element_size_), own,
            to_root ? results.get() : out_at(own));
       if (!to_root) continue;
       const Send send = {call_.blocks.process_of(call_.pattern.root), results.get(),
@@ -103,6 +106,12 @@ class OrderedReduce {
       bytes[owner] = share_of(owner).size() * out_size_;
     call_.library.move(Kind::kAllGather, Partition(bytes), 0, out_at(share_of(call_.self)),
                        call_.out);
+  }
+
+  [[nodiscard]] Partition ranks_by_process() const {
+    std::vector<Index> sizes(call_.processes);
+    for_each_peer([&](int process) { sizes[process] = call_.blocks[process].size(); });
+    return Partition(sizes);
   }
 
   /// The columns that `owner` folds.
@@ -139,7 +148,9 @@ class OrderedReduce {
       call_.engine.copy(place, staged, own_rows_.size() * columns.size() * element_size_);
   }
 
-  void fold(const Rows& rows, std::byte* out) const {
+  void fold(const Rows& rows, Range columns, std::byte* out) const {
+    if (const auto& rounding = call_.collective.rounding)
+      return call_.engine.replay({*rounding, reduction_.input, rows, columns.begin, out});
     call_.engine.fold(reduction_, {.rows = rows,
                                    .from_states = states_,
                                    .span = rows_,
@@ -149,9 +160,10 @@ class OrderedReduce {
 
   const Call& call_;
   const packed::Reduction& reduction_ = *call_.collective.reduction;
-  const Partition& subtrees_ = call_.blocks.subtrees();
-  /// What is sent: the states of subtrees, or inputs where a subtree is one rank.
-  bool states_ = call_.blocks.subtree_ranks() > 1;
+  /// What is sent: the states of subtrees; or inputs, where a subtree is one rank or the order is
+  /// another.
+  bool states_ = call_.blocks.subtree_ranks() > 1 && !call_.collective.rounding;
+  Partition subtrees_ = call_.collective.rounding ? ranks_by_process() : call_.blocks.subtrees();
   Index element_size_ = states_ ? reduction_.state_size : size_of(reduction_.input);
   Index out_size_ = size_of(reduction_.output);
   Index rows_ = subtrees_.total();

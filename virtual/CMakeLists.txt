@@ -1,14 +1,14 @@
 vrank_library(packed
-  SOURCES collective.cpp engine.cpp importance.cpp reduction.cpp
-          cpu/copy.cpp cpu/engine.cpp cpu/fold.cpp cpu/generate.cpp cpu/scan.cpp cpu/tasks.cpp
-          cpu/weigh.cpp
+  SOURCES collective.cpp engine.cpp importance.cpp reduction.cpp rounding.cpp
+          cpu/copy.cpp cpu/engine.cpp cpu/fold.cpp cpu/generate.cpp cpu/replay.cpp cpu/scan.cpp
+          cpu/tasks.cpp cpu/weigh.cpp
   PUBLIC vrank::collectives
   PRIVATE fmt::fmt OpenMP::OpenMP_CXX)
 
 if(VRANK_CUDA)
   target_sources(vrank_packed PRIVATE
-    cuda/engine.cpp cuda/plan_copy.cpp cuda/plan_fold.cpp cuda/plan_weigh.cpp
-    cuda/copy.cu cuda/generate.cu cuda/weigh.cu)
+    cuda/engine.cpp cuda/plan_copy.cpp cuda/plan_fold.cpp cuda/plan_replay.cpp cuda/plan_weigh.cpp
+    cuda/copy.cu cuda/generate.cu cuda/replay.cu cuda/weigh.cu)
   target_compile_definitions(vrank_packed PUBLIC VRANK_CUDA)
   target_link_libraries(vrank_packed PUBLIC CUDA::cudart_static)
 else()

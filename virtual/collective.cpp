@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <vrank/error.hpp>
+#include <vrank/packed/rounding.hpp>
 
 namespace vrank::packed {
 namespace {
@@ -181,6 +182,8 @@ void run(Engine& engine, const Collective& collective, Source& source, Range uni
     case Kind::kAllReduce:
     case Kind::kReduce:
     case Kind::kReduceScatter:
+      if (collective.rounding)
+        return replay(engine, *collective.rounding, collective.input, source, units, out);
       return fold_source(engine, *collective.reduction, source, {0, pattern.ranks}, units,
                          {.span = pattern.ranks, .ranks = pattern.ranks, .out = out});
     case Kind::kScan: return scan_source(engine, collective, source, units, out);

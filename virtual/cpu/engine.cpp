@@ -63,6 +63,8 @@ class CpuEngine final : public Engine {
   }
   void generate(const Generate& step) override { cpu::generate(context_, step); }
   void weigh(const Weigh& step) override { cpu::weigh(context_, step); }
+  void replay(const Replay& step) override { cpu::replay(context_, step); }
+  void tally(const Tally& step) override { cpu::tally(context_, step); }
 
   double time(const std::function<void()>& work) override {
     using Clock = std::chrono::steady_clock;

@@ -29,7 +29,7 @@ VRANK_HD void for_each_run(Range batch, Range in_row, Visit visit) {
   }
 }
 
-template <class T>
+template <class T, bool kShaped>
 VRANK_HD void generate_batch(const Generate& step, Range batch) {
   constexpr Index kSize = random::Draw<T>::kSize;
   std::array<Index, kBatch> ranks;
@@ -42,8 +42,10 @@ VRANK_HD void generate_batch(const Generate& step, Range batch) {
     }
   });
   const std::uint64_t seed = step.seed;
+  const Distribution distribution = step.distribution;
   for (Index i = 0; i < batch.size(); ++i) {
-    const random::Draw<T> draw = random::draw<T>(seed, ranks[i], places[i]);
+    const random::Draw<T> draw =
+        random::draw_from<T, kShaped>(distribution, seed, ranks[i], places[i]);
     for (Index k = 0; k < kSize; ++k) values[i * kSize + k] = draw.at[k];
   }
   for_each_run(batch, positions<T>(step), [&](Index row, Range run, Index offset) {
@@ -60,7 +62,10 @@ void generate(const Context& context, const Generate& step) {
   if (step.ranks.empty() || step.columns.empty()) return;
   visit(step.dtype, [&]<class Element>(std::type_identity<Element>) {
     using T = random::Drawn<Element>;
-    const auto fill = Compiled<&generate_batch<T>>::pick(context.options.instruction_set);
+    const InstructionSet set = context.options.instruction_set;
+    const auto fill = step.distribution.is_default()
+                          ? Compiled<&generate_batch<T, false>>::pick(set)
+                          : Compiled<&generate_batch<T, Float<T>>>::pick(set);
     const Range draws = {0, step.ranks.size() * positions<T>(step).size()};
     constexpr Index kBytesReadInADraw = 64;
     for_each_task(context, context.threads_for(draws.size() * kBytesReadInADraw),

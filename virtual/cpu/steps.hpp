@@ -45,5 +45,7 @@ void scan(const Context& context, const Reduction& reduction, const Scan& step);
 void copy_blocks(const Context& context, const BlockCopy& step);
 void generate(const Context& context, const Generate& step);
 void weigh(const Context& context, const Weigh& step);
+void replay(const Context& context, const Replay& step);
+void tally(const Context& context, const Tally& step);
 
 }  // namespace vrank::packed::cpu

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <span>
 
 #include <vrank/error.hpp>
+#include <vrank/packed/rounding.hpp>
 
 #include "steps.hpp"
 
@@ -123,12 +125,17 @@ class CudaEngine final : public Engine {
     cuda::scan(context_, reduction, step);
   }
   void weigh(const Weigh& step) override { cuda::weigh(context_, step); }
+  void replay(const Replay& step) override {
+    cuda::replay(context_, step, tables_of(step.rounding.order));
+  }
+  void tally(const Tally& step) override { cuda::tally(context_, step); }
   void generate(const Generate& step) override {
     const Index elements = step.ranks.size() * step.columns.size();
     if (elements == 0) return;
     const Index blocks =
         std::min(ceil_div<Index>(elements, cuda::kThreads), 32 * context_.processors);
-    context_.launch({cuda::generate_kernel(step.dtype), blocks}, step);
+    context_.launch({cuda::generate_kernel(step.dtype, !step.distribution.is_default()), blocks},
+                    step);
   }
 
   double time(const std::function<void()>& work) override {
@@ -142,7 +149,31 @@ class CudaEngine final : public Engine {
   }
 
  private:
+  struct ByContent {
+    bool operator()(const std::shared_ptr<const Order>& a,
+                    const std::shared_ptr<const Order>& b) const {
+      return a != b && *a < *b;
+    }
+  };
+
+  /// Kept for good, like scratch memory: a captured graph may name them.
+  const std::byte* tables_of(const std::shared_ptr<const Order>& order) {
+    if (const auto known = orders_.find(order); known != orders_.end()) return known->second.get();
+    const auto leaves = std::as_bytes(std::span(order->leaves));
+    const auto runs = std::as_bytes(std::span(order->runs));
+    Buffer tables = allocate(std::ssize(leaves) + std::ssize(runs));
+    const OutsideCapture outside;
+    for (const auto& [bytes, at] : {std::pair(leaves, std::size_t{0}), {runs, leaves.size()}}) {
+      check(cudaMemcpyAsync(tables.get() + at, bytes.data(), bytes.size(), cudaMemcpyDefault,
+                            cudaStreamPerThread),
+            "copying an order");
+    }
+    check(cudaStreamSynchronize(cudaStreamPerThread), "copying an order");
+    return orders_.emplace(order, std::move(tables)).first->second.get();
+  }
+
   int device_;
+  std::map<std::shared_ptr<const Order>, Buffer, ByContent> orders_;
   cuda::Context context_;
   Buffer arrived_ = CudaEngine::allocate(sizeof(unsigned));
   Event start_ = make_event();

@@ -6,7 +6,7 @@
 namespace vrank::packed::cuda {
 namespace {
 
-template <class T>
+template <class T, bool kShaped>
 __global__ void generate_rows(const Generate step) {
   constexpr Index kSize = random::Draw<T>::kSize;
   const Index columns = step.columns.end - step.columns.begin;
@@ -17,7 +17,8 @@ __global__ void generate_rows(const Generate step) {
   for (Index at = Index{blockIdx.x} * blockDim.x + threadIdx.x; at < draws; at += threads) {
     const Index row = at / in_row;
     const Index position = first + at - row * in_row;
-    const auto draw = random::draw<T>(step.seed, step.ranks.begin + row * step.rank_step, position);
+    const auto draw = random::draw_from<T, kShaped>(
+        step.distribution, step.seed, step.ranks.begin + row * step.rank_step, position);
 #pragma unroll
     for (int k = 0; k < kSize; ++k) {
       const Index column = position * kSize + k - step.columns.begin;
@@ -30,9 +31,10 @@ __global__ void generate_rows(const Generate step) {
 
 }  // namespace
 
-const void* generate_kernel(DType dtype) {
-  return visit(dtype, []<class T>(std::type_identity<T>) {
-    return address_of(generate_rows<random::Drawn<T>>);
+const void* generate_kernel(DType dtype, bool shaped) {
+  return visit(dtype, [&]<class T>(std::type_identity<T>) {
+    return shaped ? address_of(generate_rows<random::Drawn<T>, Float<T>>)
+                  : address_of(generate_rows<random::Drawn<T>, false>);
   });
 }
 

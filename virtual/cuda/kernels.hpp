@@ -9,7 +9,7 @@ inline constexpr int kWarp = 32;
 inline constexpr int kWarps = kThreads / kWarp;
 
 /// Takes a Generate. Draws are spread over the threads of any grid.
-const void* generate_kernel(DType dtype);
+const void* generate_kernel(DType dtype, bool shaped);
 
 /// Takes a BlockCopy of any width and alignment, and into how many pieces each block is cut.
 const void* copy_runs_kernel();

@@ -42,6 +42,9 @@ void fold(const Context& context, const Reduction& reduction, const Fold& step);
 void scan(const Context& context, const Reduction& reduction, const Scan& step);
 void copy_blocks(const Context& context, const BlockCopy& step);
 void weigh(const Context& context, const Weigh& step);
+/// `tables` are the order's leaves and then its runs, on the GPU.
+void replay(const Context& context, const Replay& step, const std::byte* tables);
+void tally(const Context& context, const Tally& step);
 
 inline Index address_bits(const void* address) {
   return static_cast<Index>(reinterpret_cast<std::uintptr_t>(address));

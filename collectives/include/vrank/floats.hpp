@@ -136,4 +136,26 @@ VRANK_HD T narrow(Wide<T> x) {
   }
 }
 
+/// As `narrow`, to any float type.
+template <Float T>
+VRANK_HD T convert(float x) {
+  return narrow<T>(x);
+}
+
+/// Rounds once. `rest` is what `x` itself has lost, which can decide a tie between 16-bit floats.
+template <Float T>
+VRANK_HD T convert(double x, [[maybe_unused]] double rest = 0) {
+  const auto near = static_cast<Wide<T>>(x);
+  if constexpr (HalfFloat<T>) {
+    // An inexact float is made odd, so that it cannot look like a tie.
+    const double off = x == near ? rest : x - near;
+    const auto bits = bit_cast<std::uint32_t>(near);
+    const std::uint32_t toward_x = (off < 0) == (bits >> 31 != 0) ? bits + 1 : bits - 1;
+    const bool moves = off != 0 && is_finite(near) && (bits & 1U) == 0;
+    return narrow<T>(bit_cast<float>(moves ? toward_x : bits));
+  } else {
+    return narrow<T>(near);
+  }
+}
+
 }  // namespace vrank

@@ -12,6 +12,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include <vrank/distribution.hpp>
 #include <vrank/floats.hpp>
 
 namespace vrank::random {
@@ -73,16 +74,28 @@ VRANK_HD Word integer(Word bits, Index index) {
   return (index & 1) != 0 ? odd : even;
 }
 
+/// e^z, for the size of a normal value.
+VRANK_HD double exponential(double z) {
+  const double t = z / 256;
+  double power = 1 + t * (1 + t * (1. / 2 + t * (1. / 6 + t * (1. / 24))));
+  for (int i = 0; i < 8; ++i) power *= power;
+  return power;
+}
+
+VRANK_HD philox4x32_ctr_t words_at(std::uint64_t seed, Index rank, Index position) {
+  const auto low = [](auto x) { return static_cast<std::uint32_t>(x); };
+  const philox4x32_ctr_t counter = {
+      {low(position), low(position >> 32), low(rank), low(rank >> 32)}};
+  const philox4x32_key_t key = {{low(seed), low(seed >> 32)}};
+  return philox4x32(counter, key);
+}
+
 }  // namespace detail
 
 /// The elements of `rank`'s row from `position * Draw<T>::kSize` on. Floats are standard normal.
 template <class T>
 VRANK_HD Draw<T> draw(std::uint64_t seed, Index rank, Index position) {
-  const auto low = [](auto x) { return static_cast<std::uint32_t>(x); };
-  const philox4x32_ctr_t counter = {
-      {low(position), low(position >> 32), low(rank), low(rank >> 32)}};
-  const philox4x32_key_t key = {{low(seed), low(seed >> 32)}};
-  const philox4x32_ctr_t words = philox4x32(counter, key);
+  const philox4x32_ctr_t words = detail::words_at(seed, rank, position);
   const std::uint32_t w0 = words.v[0];
   const std::uint32_t w1 = words.v[1];
   const std::uint32_t w2 = words.v[2];
@@ -106,6 +119,35 @@ VRANK_HD Draw<T> draw(std::uint64_t seed, Index rank, Index position) {
       return static_cast<T>(detail::integer(word, index) & (std::is_same_v<T, bool> ? 1U : ~0U));
     };
     return {{cut(w0, 0), cut(w1, 1), cut(w2, 2), cut(w3, 3)}};
+  }
+}
+
+/// Floats from another distribution.
+template <Float T>
+VRANK_HD Draw<T> draw(const Distribution& from, std::uint64_t seed, Index rank, Index position) {
+  using Family = Distribution::Family;
+  const Draw<Wide<T>> normal = draw<Wide<T>>(seed, rank, position);
+  const philox4x32_ctr_t words = detail::words_at(seed, rank, position);
+  Draw<T> values;
+  for (int k = 0; k < Draw<T>::kSize; ++k) {
+    const double uniform = words.v[k] * 0x1p-32 + words.v[k ^ 2] * 0x1p-64;
+    const double standard = from.family == Family::kNormal      ? normal.at[k]
+                            : from.family == Family::kLogNormal ? detail::exponential(normal.at[k])
+                            : from.family == Family::kUniform   ? uniform
+                                                                : 1;
+    values.at[k] = convert<T>(standard * from.scale);
+  }
+  return values;
+}
+
+/// `kShaped` is for a distribution other than the default, which only floats can have.
+template <class T, bool kShaped>
+VRANK_HD Draw<T> draw_from(const Distribution& from, std::uint64_t seed, Index rank,
+                           Index position) {
+  if constexpr (kShaped) {
+    return draw<T>(from, seed, rank, position);
+  } else {
+    return draw<T>(seed, rank, position);
   }
 }
 

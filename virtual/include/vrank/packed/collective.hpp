@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 
 #include <vrank/mesh.hpp>
@@ -9,6 +10,8 @@
 #include <vrank/pattern.hpp>
 
 namespace vrank::packed {
+
+struct Rounding;
 
 struct Collective {
   /// One that reduces.
@@ -20,6 +23,8 @@ struct Collective {
   DType input;
   DType output;
   std::optional<Reduction> reduction;
+  /// If set, stands in for the defined order and precision; see rounding.hpp.
+  std::shared_ptr<const Rounding> rounding;
 
   /// The size of `units` of the result.
   [[nodiscard]] Index bytes(Range units) const {
@@ -33,8 +38,8 @@ void run(Engine& engine, const Collective& collective, Source& source, Range uni
 /// Writes the whole result.
 void run(Engine& engine, const Collective& collective, const Rows& rows, void* out);
 
-/// Runs a reducing collective whose result is one row in every group of `mesh` at once, on dense
-/// rows. Writes one result a group.
+/// In the defined order, runs a reducing collective whose result is one row in every group of
+/// `mesh` at once, on dense rows. Writes one result a group.
 void reduce_groups(Engine& engine, const Reduction& reduction, const Mesh& mesh, const Rows& rows,
                    std::byte* out);
 

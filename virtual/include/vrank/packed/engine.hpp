@@ -12,6 +12,9 @@
 
 namespace vrank::packed {
 
+struct Replay;
+struct Tally;
+
 /// Owns an engine's memory, which is aligned to 64 bytes or more.
 using Buffer = std::unique_ptr<std::byte, void (*)(std::byte*)>;
 
@@ -53,6 +56,8 @@ class Engine {
   virtual void scan(const Reduction& reduction, const Scan& step) = 0;
   virtual void generate(const Generate& step) = 0;
   virtual void weigh(const Weigh& step) = 0;
+  virtual void replay(const Replay& step) = 0;
+  virtual void tally(const Tally& step) = 0;
 
   /// Microseconds that the steps queued by `work` take, by the device's own clock.
   virtual double time(const std::function<void()>& work) = 0;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <vrank/distribution.hpp>
 #include <vrank/importance.hpp>
 #include <vrank/packed/reduction.hpp>
 #include <vrank/rows.hpp>
@@ -76,6 +77,7 @@ struct Generate {
   Index rank_step = 1;  ///< row i is that of rank `ranks.begin + i * rank_step`
   Range columns;
   std::byte* out = nullptr;
+  Distribution distribution = {};
 };
 
 /// Weighs samples, one a row, in one pass. Writes `state` if it is given, and else the results.
