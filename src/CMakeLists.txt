@@ -1,5 +1,6 @@
 add_subdirectory(files)
 add_subdirectory(oracle)
+add_subdirectory(diagnosis)
 add_subdirectory(problems)
 add_subdirectory(plot)
 add_subdirectory(latency)

@@ -85,6 +85,10 @@ std::vector<std::string> split(const std::string& text, std::string_view separat
 
 }  // namespace
 
+Index parse_count(std::string_view option, std::string_view text) {
+  return parse_number<Index>(option, text);
+}
+
 void Parser::footer(const std::string& text) { command_.footer(text); }
 
 void Parser::positional(const std::string& name, std::string& value, const std::string& help,
@@ -153,12 +157,18 @@ void Parser::numbers(const std::string& name, const std::string& type,
   });
 }
 
+void Parser::real(const std::string& name, const std::string& type, const std::string& help,
+                  const std::function<void(double)>& take) {
+  text(name, type, help, [name, take](const std::string& given) {
+    const auto value = parse_real(given);
+    if (!value) throw InputError(fmt::format("{}: '{}' is not a finite number", name, given));
+    take(*value);
+  });
+}
+
 void Parser::real(const std::string& name, const std::string& type, std::optional<double>& value,
                   const std::string& help) {
-  text(name, type, help, [name, &value](const std::string& given) {
-    value = parse_real(given);
-    if (!value) throw InputError(fmt::format("{}: '{}' is not a finite number", name, given));
-  });
+  real(name, type, help, [&value](double given) { value = given; });
 }
 
 void Parser::seconds(const std::string& name, std::optional<double>& value,

@@ -15,6 +15,9 @@ class App;
 
 namespace vrank::cli {
 
+/// A whole number, with an optional Ki, Mi or Gi. Throws an InputError that names the option.
+Index parse_count(std::string_view option, std::string_view text);
+
 /// `name` may list several, as "-o,--output". `type` is what the help shows for the value. The
 /// variables must outlive the parsing.
 class Parser {
@@ -54,6 +57,8 @@ class Parser {
   /// A finite number.
   void real(const std::string& name, const std::string& type, std::optional<double>& value,
             const std::string& help);
+  void real(const std::string& name, const std::string& type, const std::string& help,
+            const std::function<void(double)>& take);
   /// A time above zero, such as 30, 30s, 10m or 2h.
   void seconds(const std::string& name, std::optional<double>& value, const std::string& help);
 

@@ -1,12 +1,17 @@
 #include "request_options.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
 
 #include <vrank/problems/problem.hpp>
 
 namespace vrank::cli {
 
-void declare_request(Parser& parser, problems::Request& request, bool problem_required) {
+void declare_request(Parser& parser, problems::Request& request, bool problem_required,
+                     std::vector<std::string>* rank_counts) {
   parser.positional("problem", request.problem, "One of the problems below", problem_required);
   parser.positionals("files", request.files,
                      "One packed tensor (R, ...), or one file a rank: .npy, .npz or .safetensors. "
@@ -14,7 +19,13 @@ void declare_request(Parser& parser, problems::Request& request, bool problem_re
                      false);
 
   parser.group("Generated input");
-  parser.number("--ranks", request.ranks, "How many ranks [4, or the launcher's count]");
+  if (rank_counts != nullptr) {
+    parser.list("--ranks", "N,N,...",
+                "How many ranks; several counts, or 2:4096 for each power of two between [4]",
+                [rank_counts](const std::string& count) { rank_counts->push_back(count); });
+  } else {
+    parser.number("--ranks", request.ranks, "How many ranks [4, or the launcher's count]");
+  }
   parser.numbers("--shape", "AxB", request.shape,
                  "Of one rank, such as 16x48 or 16Mi; for importance-sampling, NxD in all");
   parser.text("--dtype", "DTYPE", "Such as float32, bfloat16 or int64. Never converts a file",
@@ -44,6 +55,44 @@ void declare_request(Parser& parser, problems::Request& request, bool problem_re
   for (const auto& entry : problems::problem_names())
     footer += fmt::format("\n  {:<28}{}", entry.name, entry.about);
   parser.footer(footer);
+  parser.group();
+}
+
+void declare_distribution(Parser& parser, problems::Request& request) {
+  const auto chosen = [&]() -> Distribution& {
+    return request.distribution ? *request.distribution : request.distribution.emplace();
+  };
+  parser.group("Generated input");
+  parser.text("--distribution", "NAME",
+              "Of floats: normal, log-normal, uniform (0 to 1) or constant (1) [normal]",
+              [chosen](const std::string& name) {
+                constexpr std::array<std::string_view, 4> kNames = {"normal", "log-normal",
+                                                                    "uniform", "constant"};
+                const auto* found =
+                    std::ranges::find(kNames, name == "lognormal" ? "log-normal" : name);
+                if (found == kNames.end())
+                  throw InputError(fmt::format("unknown distribution '{}'; there are {}", name,
+                                               fmt::join(kNames, ", ")));
+                chosen().family = static_cast<Distribution::Family>(found - kNames.begin());
+              });
+  parser.real("--scale", "X", "A factor on each value [1]",
+              [chosen](double scale) { chosen().scale = scale; });
+  parser.group();
+}
+
+void declare_rounding(Parser& parser, diagnosis::RoundingRequest& request,
+                      const std::string& purpose) {
+  parser.group("Rounding");
+  parser.text("--order", "ORDER", request.order,
+              purpose +
+                  ": sequential, ring, tree, recursive-doubling, recursive-halving, two-level:G, "
+                  "or a file from vrank learn");
+  parser.text("--accumulate", "DTYPE",
+              "The precision of each step [with an order, the data's; else float32 or more]",
+              [&](const std::string& name) { request.accumulate = parse_dtype(name); });
+  parser.text("--divide", "WHERE",
+              "Of a mean: after the sum, before it, or before by a rounded reciprocal [after]",
+              [&](const std::string& name) { request.divide = diagnosis::parse_divide(name); });
   parser.group();
 }
 

@@ -25,6 +25,8 @@ class RunCommand final : public JobCommand {
 
   void declare(Parser& parser) override {
     declare_request(parser, options.request, true);
+    declare_distribution(parser, options.request);
+    declare_rounding(parser, options.request.rounding, "Add as a real library does");
     declare_placement(parser, "cpu, cuda, mpi, nccl or auto [auto]",
                       "On a real backend: library or ordered [ordered]");
     parser.text("-o,--output", "FILE", output_, "Write the result: .npy, .npz or .safetensors");
@@ -32,6 +34,10 @@ class RunCommand final : public JobCommand {
 
  private:
   [[nodiscard]] problems::Terms review(const Job& job) const override {
+    if (options.request.rounding.given() && job.routes[0] == real::Route::kLibrary)
+      throw InputError(
+          "the library route has an order of its own, and takes no --order, --accumulate or "
+          "--divide");
     if (output_ && job.speaks())
       files::check_writable(*output_, job.problems[0]->summary().outputs);
     return {};

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include <vrank/problems/verify.hpp>
 
@@ -11,59 +13,53 @@
 namespace vrank::cli {
 namespace {
 
-using oracle::Cause;
-using oracle::Finding;
 using oracle::Verdict;
 using problems::Case;
 
 struct Report {
   std::string_view virtual_backend;
+  bool repeats = false;
   std::vector<Case> cases;
   std::vector<std::string> libraries;
   bool shared_gpu = false;
 
   [[nodiscard]] Verdict worst() const {
     Verdict verdict = Verdict::kIdentical;
-    for (const Case& one : cases) verdict = std::max(verdict, one.finding.verdict);
+    for (const Case& one : cases) verdict = std::max(verdict, one.checked.finding.verdict);
     return verdict;
+  }
+
+  /// Over all cases.
+  [[nodiscard]] std::map<Index, Case::Suspect> suspects() const {
+    std::map<Index, Case::Suspect> all;
+    for (const Case& one : cases) {
+      for (const auto& [rank, suspect] : one.suspects) {
+        all[rank].failures += suspect.failures;
+        if (all[rank].site.gpu.empty()) all[rank].site = suspect.site;
+      }
+    }
+    return all;
   }
 };
 
-std::string_view explain(const Finding& finding) {
-  if (finding.verdict == Verdict::kOverflow) return "A partial result overflowed.";
-  switch (finding.cause) {
-    case Cause::kRanksDiffer: return "Ranks that should hold one result hold different bits.";
-    case Cause::kNotDefined: return "The ordered route must give the bits of the virtual result.";
-    case Cause::kVirtual:
-      return "The virtual result itself is outside the bound: vrank or this hardware is at fault.";
-    default: return "No order of operations gives this.";
-  }
+Json as_json(const problems::Site& site) {
+  return {{"host", site.host}, {"gpu", site.gpu.empty() ? Json() : Json(site.gpu)}};
 }
 
 Json as_json(const Case& one, std::string_view virtual_backend) {
-  const Finding& finding = one.finding;
-  const oracle::Element& first = finding.first;
   Json record = describe(one.problem->summary(), one.backend, one.route);
-  record.update({{"virtual_backend", virtual_backend},
-                 {"calls", one.calls},
-                 {"verdict", name_of(finding.verdict)},
-                 {"order", nullptr},
-                 {"compared", finding.compared},
-                 {"wrong", finding.wrong},
-                 {"max_abs_error", to_json(finding.max_abs_error)},
-                 {"first", nullptr},
-                 {"cause", nullptr}});
-  if (finding.fails()) {
-    record["first"] = {{"rank", first.rank},
-                       {"index", first.index},
-                       {"got", to_json(first.got, first.dtype)},
-                       {"exact", to_json(first.exact, first.dtype)},
-                       {"bound", to_json(first.bound)},
-                       {"bits", fmt::format("{:#x}", first.bits)}};
-  }
-  if (finding.verdict == Verdict::kWrong) {
-    record["cause"] = {{"kind", finding.cause == Cause::kRanksDiffer ? "ranks-differ" : "unknown"},
-                       {"message", explain(finding)}};
+  record.update({{"bytes", one.problem->summary().size_bytes},
+                 {"virtual_backend", virtual_backend},
+                 {"calls", one.calls}});
+  record.update(describe(one.checked));
+  record.update({{"iterations", one.iterations},
+                 {"failed_iterations", one.failed_iterations},
+                 {"learning", {{"state", name_of(one.learnt.state)}, {"note", one.learnt.note}}},
+                 {"saved", one.saved.empty() ? Json() : Json(one.saved)}});
+  if (one.checked.finding.fails()) {
+    record["first"].update(
+        {{"iteration", one.first_iteration}, {"on_all_ranks", one.on_all_ranks}});
+    record["first"].update(as_json(one.first_site));
   }
   return record;
 }
@@ -71,6 +67,7 @@ Json as_json(const Case& one, std::string_view virtual_backend) {
 Json as_json(const Report& report, const Job& job) {
   Json document = {{"ok", report.worst() < Verdict::kUndecided},
                    {"cases", Json::array()},
+                   {"suspects", Json::array()},
                    {"unavailable", Json::array()},
                    {"missing", describe(job.missing)},
                    {"libraries", report.libraries},
@@ -85,19 +82,65 @@ Json as_json(const Report& report, const Job& job) {
       document["cases"].push_back(as_json(one, report.virtual_backend));
     }
   }
+  for (const auto& [rank, suspect] : report.suspects()) {
+    document["suspects"].push_back({{"rank", rank}, {"failures", suspect.failures}});
+    document["suspects"].back().update(as_json(suspect.site));
+  }
   return document;
 }
 
+std::string as_text(const problems::Site& site) {
+  return site.gpu.empty() ? site.host : fmt::format("{}, {}", site.host, site.gpu);
+}
+
+std::string quoted(const std::string& word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-_./,:").find(c) != std::string::npos;
+  };
+  if (std::ranges::all_of(word, plain)) return word;
+  std::string text = "'";
+  for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
+  return text + '\'';
+}
+
+std::string details_of(const Case& one) {
+  const oracle::Finding& finding = one.checked.finding;
+  const bool passes = finding.verdict < Verdict::kUndecided;
+  std::string text = passes ? "" : paragraph(one.checked.message(), "  ");
+  if (finding.fails() && one.iterations > 1) {
+    text += fmt::format("  {} of {} iterations failed; this was iteration {}, counted from 0.\n",
+                        one.failed_iterations, one.iterations, one.first_iteration);
+  }
+  if (finding.fails()) {
+    text += one.on_all_ranks ? "  Every rank holds the same bad bits.\n"
+                             : fmt::format("  Rank {} runs on {}.\n", finding.first.rank,
+                                           as_text(one.first_site));
+  }
+  if (!one.learnt.note.empty())
+    text += fmt::format("  Only the bound judged it: {}.\n", one.learnt.note);
+  if (!one.saved.empty()) {
+    text += "  Saved: vrank";
+    for (const std::string& word : one.saved) text += ' ' + quoted(word);
+    text += '\n';
+  }
+  if (text.empty()) return text;
+  const problems::Summary& summary = one.problem->summary();
+  return fmt::format("\n{} of {} bytes on {}, {} route:\n{}", title(summary), summary.size_bytes,
+                     one.backend, name_of(one.route), text);
+}
+
 std::string as_text(const Report& report, const Job& job) {
-  std::vector<std::vector<std::string>> rows = {
-      {"problem", "dtype", "virtual", "real", "route", "verdict", "max error", "library calls"}};
+  std::vector<std::vector<std::string>> rows = {{"problem", "dtype", "bytes", "iterations",
+                                                 "virtual", "real", "route", "verdict", "max error",
+                                                 "library calls"}};
   std::string details;
   Index compared = 0;
   Index agreeing = 0;
   for (const Case& one : report.cases) {
     const problems::Summary& summary = one.problem->summary();
-    const Finding& finding = one.finding;
+    const oracle::Finding& finding = one.checked.finding;
     rows.push_back({title(summary), std::string(name_of(summary.dtype)),
+                    std::to_string(summary.size_bytes), std::to_string(one.iterations),
                     std::string(report.virtual_backend), std::string(one.backend),
                     std::string(name_of(one.route))});
     if (one.obstacle) {
@@ -109,21 +152,32 @@ std::string as_text(const Report& report, const Job& job) {
                                            fmt::format("{}", fmt::join(one.calls, ", "))});
     ++compared;
     agreeing += finding.verdict < Verdict::kUndecided ? 1 : 0;
-    if (!finding.fails()) continue;
-    const oracle::Element& first = finding.first;
-    details += fmt::format(
-        "\n{} on {}, {} route: {} bad element{}. {}\n  The first is index {} on rank {}: got {} "
-        "(bits {:#x}), exact {}, bound {:.3g}.\n",
-        title(summary), one.backend, name_of(one.route), finding.wrong,
-        finding.wrong == 1 ? "" : "s", explain(finding), first.index, first.rank,
-        to_text(first.got, first.dtype), first.bits,
-        to_text(first.exact, is_float(first.dtype) ? DType::kFloat64 : first.dtype),
-        static_cast<double>(first.bound));
+    details += details_of(one);
   }
-  return fmt::format(
-      "{}{}\n{} of {} agree: {} ranks in {} processes{}, with {}.\n", table(rows, "llllllr"),
-      details, agreeing, compared, job.problems[0]->summary().ranks, job.processes,
-      report.shared_gpu ? " that share a GPU" : "", fmt::join(report.libraries, " and "));
+  if (report.repeats) {
+    for (const auto& [rank, suspect] : report.suspects()) {
+      details +=
+          fmt::format("\nSuspect: rank {} on {}; {} failure{} to it.", rank, as_text(suspect.site),
+                      suspect.failures, suspect.failures == 1 ? " points" : "s point");
+    }
+    if (!report.suspects().empty()) details += '\n';
+  } else {
+    for (auto& row : rows) row.erase(row.begin() + 2, row.begin() + 4);
+  }
+  return fmt::format("{}{}\n{} of {} agree: {} ranks in {} processes{}, with {}.\n",
+                     table(rows, report.repeats ? "llrrllllr" : "llllllr"), details, agreeing,
+                     compared, job.problems[0]->summary().ranks, job.processes,
+                     report.shared_gpu ? " that share a GPU" : "",
+                     fmt::join(report.libraries, " and "));
+}
+
+void check_folder(const std::string& folder) {
+  std::filesystem::path existing = std::filesystem::absolute(folder.empty() ? "." : folder);
+  std::error_code ignored;
+  while (!std::filesystem::exists(existing, ignored)) existing = existing.parent_path();
+  if (folder.empty() || !std::filesystem::is_directory(existing) ||
+      access(existing.c_str(), W_OK | X_OK) != 0)
+    throw InputError(fmt::format("--save-failure: no folder can be written at '{}'", folder));
 }
 
 class VerifyCommand final : public JobCommand {
@@ -132,35 +186,73 @@ class VerifyCommand final : public JobCommand {
 
   void declare(Parser& parser) override {
     declare_request(parser, options.request, false);
+    declare_distribution(parser, options.request);
     declare_placement(parser, "mpi, nccl or mpi,nccl [all that are there]",
                       "library or ordered [both]");
+    parser.number("--iterations", iterations_,
+                  "Check this many calls; generated input changes with each [1]");
+    parser.seconds("--duration", verify_.seconds,
+                   "Check calls of many sizes for this long, such as 10m");
+    parser.text("--save-failure", "DIR", verify_.failure_folder,
+                "Keep the files of a failure, for vrank check");
+    parser.real("--learn-seconds", "X",
+                "The longest that learning one order may take; 0 leaves it to the bound [20]",
+                [&](double seconds) { verify_.learn_seconds = seconds; });
+    declare_rounding(parser, options.request.rounding, "Replay this order, and learn none");
   }
 
  private:
-  [[nodiscard]] problems::Terms review(const Job& /*job*/) const override { return {}; }
-  Status run(const Job& job) override;
-};
+  [[nodiscard]] problems::Terms review(const Job& job) const override {
+    if (iterations_ && verify_.seconds)
+      throw InputError("give --iterations or --duration, not both");
+    if (iterations_ && *iterations_ < 1)
+      throw InputError(fmt::format("--iterations cannot be {}", *iterations_));
+    if (verify_.failure_folder && job.speaks()) check_folder(*verify_.failure_folder);
+    return {{"iterations", std::to_string(iterations_.value_or(1))},
+            {"duration", std::to_string(verify_.seconds.value_or(0))},
+            {"learn-seconds", std::to_string(verify_.learn_seconds)},
+            {"save-failure", verify_.failure_folder ? "given" : "not given"}};
+  }
 
-Status VerifyCommand::run(const Job& job) {
-  const bool has_gpu = !problems::find_backend("cuda").absence();
-  const bool all_have_gpus = std::ranges::count(job.world->share(has_gpu ? "gpu" : ""), "") == 0;
-  const problems::Backend reference(problems::find_backend(all_have_gpus ? "cuda" : "cpu"),
-                                    job.world);
-  Report report = {reference.kind().name};
-  for (const problems::BackendKind* kind : job.backends) {
-    const problems::Backend backend(*kind, job.world);
-    std::ranges::move(problems::verify(job.problems, backend, job.routes, reference.engine()),
-                      std::back_inserter(report.cases));
-    report.libraries.push_back(backend.all()->team().library().version());
-    report.shared_gpu |= backend.shares_gpu();
+  /// Small sizes first, so that a short time still reaches every problem.
+  [[nodiscard]] std::vector<std::unique_ptr<problems::Problem>> sweep(const Job& job) const {
+    std::vector<std::unique_ptr<problems::Problem>> all;
+    for (const auto& problem : job.problems)
+      std::ranges::move(problems::sweep_of(options.request, problem->summary()),
+                        std::back_inserter(all));
+    std::ranges::stable_sort(all, {},
+                             [](const auto& problem) { return problem->summary().input_bytes; });
+    return all;
   }
-  if (std::ranges::all_of(report.cases, [](const Case& one) { return one.obstacle.has_value(); })) {
-    throw problems::AgreedError<BackendError>("nothing was compared: " +
-                                              report.cases[0].obstacle.value_or(""));
+
+  Status run(const Job& job) override {
+    const bool has_gpu = !problems::find_backend("cuda").absence();
+    const bool all_have_gpus = std::ranges::count(job.world->share(has_gpu ? "gpu" : ""), "") == 0;
+    const problems::Backend reference(problems::find_backend(all_have_gpus ? "cuda" : "cpu"),
+                                      job.world);
+    verify_.iterations = iterations_.value_or(1);
+    const auto sizes = verify_.seconds ? sweep(job) : decltype(job.problems)();
+    if (verify_.seconds) *verify_.seconds /= static_cast<double>(job.backends.size());
+
+    Report report = {reference.kind().name, verify_.seconds || verify_.iterations > 1};
+    for (const problems::BackendKind* kind : job.backends) {
+      const problems::Backend backend(*kind, job.world);
+      std::ranges::move(problems::verify(sizes.empty() ? job.problems : sizes, backend, job.routes,
+                                         reference.engine(), verify_),
+                        std::back_inserter(report.cases));
+      report.libraries.push_back(backend.all()->team().library().version());
+      report.shared_gpu |= backend.shares_gpu();
+    }
+    if (std::ranges::all_of(report.cases, [](const Case& one) { return one.obstacle.has_value(); }))
+      throw problems::AgreedError<BackendError>("nothing was compared: " +
+                                                report.cases[0].obstacle.value_or(""));
+    if (job.speaks()) options.json ? print(as_json(report, job)) : print(as_text(report, job));
+    return status_of(report.worst());
   }
-  if (job.speaks()) job.options.json ? print(as_json(report, job)) : print(as_text(report, job));
-  return status_of(report.worst());
-}
+
+  problems::VerifyOptions verify_;
+  std::optional<Index> iterations_;
+};
 
 }  // namespace
 

@@ -8,13 +8,6 @@
 
 namespace vrank::cli {
 
-std::string to_text(oracle::Number value, DType dtype) {
-  if (std::isnan(value)) return "nan";
-  if (!is_float(dtype)) return fmt::format("{:.0f}", value);
-  return dtype == DType::kFloat64 ? fmt::format("{}", static_cast<double>(value))
-                                  : fmt::format("{}", static_cast<float>(value));
-}
-
 Json to_json(oracle::Number value, DType dtype) {
   if (is_signed_integer(dtype)) return static_cast<std::int64_t>(value);
   if (!is_float(dtype)) return static_cast<std::uint64_t>(value);
@@ -38,6 +31,58 @@ Json describe(const std::vector<Missing>& missing) {
   for (const auto& [backend, reason] : missing)
     list.push_back({{"backend", backend}, {"reason", reason}});
   return list;
+}
+
+Json describe(const diagnosis::Checked& checked) {
+  const auto maybe = [](const auto& value) { return value ? Json(*value) : Json(); };
+  const oracle::Finding& finding = checked.finding;
+  Json record = {{"verdict", name_of(finding.verdict)},
+                 {"order", maybe(checked.replayed_order())},
+                 {"compared", finding.compared},
+                 {"replayed", finding.replayed},
+                 {"wrong", finding.wrong},
+                 {"max_abs_error", to_json(finding.max_abs_error)},
+                 {"first", nullptr},
+                 {"cause", nullptr},
+                 {"message", checked.message()}};
+  if (checked.replayed_order()) {
+    record["accumulate"] = name_of(checked.order->accumulate);
+    if (checked.order->divide != Divide::kNever)
+      record["divide"] = diagnosis::name_of(checked.order->divide);
+  }
+  const oracle::Cause& cause = finding.cause;
+  if (const oracle::Element& first = finding.first; finding.fails()) {
+    record["first"] = {
+        {"rank", first.rank},
+        {"index", first.index},
+        {"got", to_json(first.got, first.dtype)},
+        {"exact", to_json(first.exact, first.dtype)},
+        {"bound", to_json(first.bound)},
+        {"bits", fmt::format("{:#x}", first.bits)},
+        {"due_bits", first.due_bits ? Json(fmt::format("{:#x}", *first.due_bits)) : Json()},
+        {"bit", maybe(first.flipped_bit() ? first.flipped_bit() : cause.bit)}};
+  }
+  if (finding.verdict == oracle::Verdict::kWrong || cause.rank) {
+    record["cause"] = {{"kind", name_of(cause.kind)}, {"rank", maybe(cause.rank)}};
+    if (cause.factor) record["cause"]["factor"] = to_json(*cause.factor);
+    if (cause.shift) record["cause"]["shift"] = *cause.shift;
+    if (cause.bit) record["cause"]["bit"] = *cause.bit;
+    if (cause.wire) record["cause"]["wire"] = name_of(*cause.wire);
+  }
+  return record;
+}
+
+std::string paragraph(std::string_view text, std::string_view indent) {
+  constexpr std::size_t kWidth = 100;
+  std::string lines;
+  while (!text.empty()) {
+    const std::size_t room = kWidth - indent.size();
+    const std::size_t end =
+        text.size() <= room ? text.size() : std::min(text.rfind(' ', room), text.size());
+    lines.append(indent).append(text.substr(0, end)).push_back('\n');
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
 }
 
 std::string title(const problems::Summary& summary) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <vrank/oracle/finding.hpp>
+#include <vrank/diagnosis/explain.hpp>
 
 #include "job.hpp"
 #include "print.hpp"
@@ -14,8 +14,7 @@ namespace vrank::cli {
 
 using Json = nlohmann::ordered_json;
 
-/// The shortest text that names the value in its dtype.
-std::string to_text(oracle::Number value, DType dtype);
+using diagnosis::to_text;
 
 /// An integer dtype gives a whole number. JSON has no others for "nan", "inf" and "-inf".
 Json to_json(oracle::Number value, DType dtype = DType::kFloat64);
@@ -24,6 +23,12 @@ Json to_json(oracle::Number value, DType dtype = DType::kFloat64);
 Json describe(const problems::Summary& summary, std::string_view backend,
               std::optional<real::Route> route);
 Json describe(const std::vector<Missing>& missing);
+
+/// The keys of a verdict.
+Json describe(const diagnosis::Checked& checked);
+
+/// Text in lines that fit a terminal, each after `indent`.
+std::string paragraph(std::string_view text, std::string_view indent = "");
 
 /// The name, and the op where there is a choice.
 std::string title(const problems::Summary& summary);

@@ -25,12 +25,15 @@ struct Expected {
 /// How one value stands to what is expected; never `kIdentical`.
 Verdict classify(const Expected& expected, Number value);
 
-/// Adds one element to `finding`. `expected(defined)` gives the bounds on the defined answer, or
-/// else those on any order in the data's own precision.
+/// Adds element `at` of the results to `finding`, under the number `index`. `expected(defined)`
+/// gives the bounds on the defined answer, or else those on any order.
 template <class Expect>
-void judge_element(const Element& got, const Element& defined, const Results& results,
-                   Expect expected, Finding& finding) {
-  const auto record = [&](Verdict verdict, Cause cause, Element element, const Expected& limits) {
+void judge_element(DType dtype, const Results& results, Index at, Index index, Expect expected,
+                   Finding& finding) {
+  const auto read = [&](const std::byte* data) {
+    return data != nullptr ? std::optional(element_at(dtype, data, at)) : std::nullopt;
+  };
+  const auto record = [&](Verdict verdict, Ground ground, Element element, const Expected& limits) {
     const Number error = std::abs(element.got - limits.exact);
     if (std::isfinite(error))
       finding.max_abs_error = greater(finding.max_abs_error, static_cast<double>(error));
@@ -39,35 +42,48 @@ void judge_element(const Element& got, const Element& defined, const Results& re
       finding.verdict = greater(finding.verdict, verdict);
       return;
     }
-    element.rank = got.rank;
-    element.index = got.index;
+    element.index = index;
     element.exact = limits.exact;
     element.bound = limits.bound;
-    finding.merge({.verdict = verdict,
-                   .cause = verdict == Verdict::kWrong ? cause : Cause::kNone,
-                   .wrong = 1,
-                   .first = element});
+    finding.merge({.verdict = verdict, .ground = ground, .wrong = 1, .first = element});
   };
+  Element got = *read(results.got);
   if (results.accused >= 0) {
-    if (got.index == results.accused)
-      record(Verdict::kWrong, Cause::kUnknown, got, expected(false));
+    if (index == results.accused) record(Verdict::kWrong, Ground::kBound, got, expected(false));
     return;
   }
-  const Expected tight = expected(true);
-  if (classify(tight, defined.got) == Verdict::kWrong) {
-    return record(Verdict::kWrong, Cause::kVirtual, defined, tight);
+  // Which zero and which NaN come out is not a matter of order.
+  const auto replayed = read(results.replayed);
+  const bool follows =
+      replayed && (replayed->got == got.got || (std::isnan(replayed->got) && std::isnan(got.got)));
+  const bool strays = replayed && results.confirmed && !follows;
+  finding.replayed += follows ? 1 : 0;
+
+  const auto defined = read(results.defined);
+  if (defined) {
+    const Expected tight = expected(true);
+    if (classify(tight, defined->got) == Verdict::kWrong)
+      return record(Verdict::kWrong, Ground::kVirtual, *defined, tight);
+    if (got.bits == defined->bits && !strays) return record(Verdict::kIdentical, {}, got, tight);
   }
-  if (got.bits == defined.bits) return record(Verdict::kIdentical, Cause::kNone, got, tight);
   const Expected loose = expected(false);
-  Verdict verdict = classify(loose, got.got);
-  if (verdict == Verdict::kRounding && std::abs(got.got - defined.got) > loose.cleared)
-    verdict = Verdict::kUndecided;
-  if (results.same_bits && verdict != Verdict::kWrong)
-    return record(Verdict::kWrong, Cause::kNotDefined, got, loose);
-  record(verdict, Cause::kUnknown, got, loose);
+  const Verdict verdict = classify(loose, got.got);
+  if (strays || results.same_bits) {
+    got.due_bits = (strays ? replayed : defined)->bits;
+    const Ground promise = strays ? Ground::kOffOrder : Ground::kNotDefined;
+    return record(Verdict::kWrong, verdict == Verdict::kWrong ? Ground::kBound : promise, got,
+                  loose);
+  }
+  if (defined && !is_float(dtype)) got.due_bits = defined->bits;
+  const bool far = std::abs(got.got - (defined ? defined->got : loose.exact)) > loose.cleared;
+  record(verdict == Verdict::kRounding && far ? Verdict::kUndecided : verdict, Ground::kBound, got,
+         loose);
 }
 
 Finding judge_reduction(const Claim& claim, Source& input);
 Finding judge_movement(const Claim& claim, Source& input);
+
+/// Sums and means of floats of up to 32 bits, but not scans.
+Finding judge_short_sums(const Claim& claim, Source& input);
 
 }  // namespace vrank::oracle

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include <vrank/oracle/finding.hpp>
+#include <vrank/oracle/judge.hpp>
 #include <vrank/rows.hpp>
 
 namespace vrank::oracle {
@@ -50,11 +50,8 @@ void decode_row(DType dtype, const Rows& rows, Index row, std::span<Value> value
   decode<Value>(dtype, rows.at(row), [&](auto at) {
     for (Index c = 0; c < rows.columns; ++c) values[c] = at(c);
   });
-  const Mask& mask = rows.mask;
-  for (Index c = 0; c < rows.columns && mask.present(); ++c) {
-    const bool valid = mask.valid != nullptr ? mask.valid[row * mask.pitch + c] != 0
-                                             : mask.first_column + c < mask.lengths[row];
-    if (!valid) values[c] = 0;
+  for (Index c = 0; c < rows.columns && rows.mask.present(); ++c) {
+    if (!is_valid(rows.mask, row, c)) values[c] = 0;
   }
 }
 

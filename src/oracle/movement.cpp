@@ -21,9 +21,10 @@ void compare(const Claim& claim, const std::byte* given, Index index, Index coun
       if (got.bits == sent.bits) continue;
       got.index += index;
       got.exact = sent.got;
+      got.due_bits = sent.bits;
       const Number error = std::abs(got.got - sent.got);
       finding.merge({.verdict = Verdict::kWrong,
-                     .cause = result == claim.results.got ? Cause::kUnknown : Cause::kVirtual,
+                     .ground = result == claim.results.got ? Ground::kBound : Ground::kVirtual,
                      .wrong = 1,
                      .max_abs_error = std::isfinite(error) ? static_cast<double>(error) : 0,
                      .first = got});

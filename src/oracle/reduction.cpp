@@ -14,15 +14,13 @@ namespace {
 template <class Reference>
 void judge_row(const Claim& claim, std::span<const Reference> references, Index ranks, Index first,
                Range columns, Finding& finding) {
-  const Arithmetic defined(claim.input, ranks, true);
-  const Arithmetic any(claim.input, ranks, false);
+  const Arithmetic defined(claim, ranks, true);
+  const Arithmetic any(claim, ranks, false);
   const Index start = claim.pattern.elements(claim.units).begin;
   for (Index c = 0; c < columns.size(); ++c) {
     const Index index = first + columns.begin + c;
-    Element got = element_at(claim.output, claim.results.got, index - start);
-    got.index = index;
     judge_element(
-        got, element_at(claim.output, claim.results.defined, index - start), claim.results,
+        claim.output, claim.results, index - start, index,
         [&](bool tight) { return references[c].expected(tight ? defined : any); }, finding);
   }
 }
@@ -55,46 +53,74 @@ Finding judge_with(const Claim& claim, Source& input) {
   return finding;
 }
 
-using Judge = Finding (*)(const Claim&, Source&);
+template <class Reference>
+Expected predict_with(std::span<const Number> column, const Tampering& fault,
+                      const Arithmetic& how) {
+  using Value = typename Reference::Value;
+  // A negative number reaches an unsigned type only by way of a signed one.
+  using Whole = std::conditional_t<std::is_same_v<Value, std::uint64_t>, Int128, Value>;
+  Reference reference;
+  for (Index rank = 0; rank < std::ssize(column); ++rank) {
+    for (int times = rank == fault.rank ? fault.times : 1; times > 0; --times)
+      reference.add(static_cast<Value>(static_cast<Whole>(column[rank])), rank);
+  }
+  return reference.expected(how);
+}
+
+struct Judge {
+  Finding (*judge)(const Claim&, Source&) = nullptr;
+  Predictor predict = nullptr;
+};
+
+template <class Reference>
+constexpr Judge kJudge = {judge_with<Reference>, predict_with<Reference>};
 
 template <class Value>
 Judge ordering_judge(std::string_view op) {
-  if (op == "min") return judge_with<Extreme<Value, false, false>>;
-  if (op == "max") return judge_with<Extreme<Value, true, false>>;
-  return op == "argmax" ? judge_with<Extreme<Value, true, true>> : nullptr;
+  if (op == "min") return kJudge<Extreme<Value, false, false>>;
+  if (op == "max") return kJudge<Extreme<Value, true, false>>;
+  return op == "argmax" ? kJudge<Extreme<Value, true, true>> : Judge{};
 }
 
 template <class Real>
 Judge float_judge(std::string_view op) {
-  if (op == "sum") return judge_with<FloatSum<Real, false>>;
-  if (op == "mean") return judge_with<FloatSum<Real, true>>;
-  if (op == "prod") return judge_with<FloatProduct>;
-  if (op == "logsumexp") return judge_with<LogSumExp<Real>>;
+  if (op == "sum") return kJudge<FloatSum<Real, false>>;
+  if (op == "mean") return kJudge<FloatSum<Real, true>>;
+  if (op == "prod") return kJudge<FloatProduct>;
+  if (op == "logsumexp") return kJudge<LogSumExp<Real>>;
   return ordering_judge<double>(op);
 }
 
 Judge integer_judge(std::string_view op) {
-  if (op == "sum") return judge_with<Modular<std::plus<>, 0>>;
-  if (op == "prod") return judge_with<Modular<std::multiplies<>, 1>>;
-  if (op == "and") return judge_with<Modular<std::bit_and<>, ~std::uint64_t{0}>>;
-  if (op == "or") return judge_with<Modular<std::bit_or<>, 0>>;
-  if (op == "xor") return judge_with<Modular<std::bit_xor<>, 0>>;
-  if (op == "or-popcount") return judge_with<Modular<std::bit_or<>, 0, true>>;
-  if (op == "mean") return judge_with<IntegerMean>;
+  if (op == "sum") return kJudge<Modular<std::plus<>, 0>>;
+  if (op == "prod") return kJudge<Modular<std::multiplies<>, 1>>;
+  if (op == "and") return kJudge<Modular<std::bit_and<>, ~std::uint64_t{0}>>;
+  if (op == "or") return kJudge<Modular<std::bit_or<>, 0>>;
+  if (op == "xor") return kJudge<Modular<std::bit_xor<>, 0>>;
+  if (op == "or-popcount") return kJudge<Modular<std::bit_or<>, 0, true>>;
+  if (op == "mean") return kJudge<IntegerMean>;
   return ordering_judge<Int128>(op);
+}
+
+Judge judge_of(const Claim& claim) {
+  Judge found = integer_judge(claim.op);
+  if (is_float(claim.input)) {
+    found = claim.input == DType::kFloat64 ? float_judge<Number>(claim.op)
+                                           : float_judge<double>(claim.op);
+  }
+  if (found.judge == nullptr)
+    throw InputError(fmt::format("the oracle does not know the op '{}'", claim.op));
+  return found;
 }
 
 }  // namespace
 
 Finding judge_reduction(const Claim& claim, Source& input) {
-  Judge judge = integer_judge(claim.op);
-  if (is_float(claim.input)) {
-    judge = claim.input == DType::kFloat64 ? float_judge<Number>(claim.op)
-                                           : float_judge<double>(claim.op);
-  }
-  if (judge == nullptr)
-    throw InputError(fmt::format("the oracle does not know the op '{}'", claim.op));
-  return judge(claim, input);
+  const bool screens = adds_floats(claim) && claim.input != DType::kFloat64 &&
+                       claim.pattern.kind != Kind::kScan && claim.results.accused < 0;
+  return screens ? judge_short_sums(claim, input) : judge_of(claim).judge(claim, input);
 }
+
+Predictor predictor_of(const Claim& claim) { return judge_of(claim).predict; }
 
 }  // namespace vrank::oracle

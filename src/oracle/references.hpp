@@ -14,24 +14,30 @@ namespace vrank::oracle {
 
 /// The arithmetic that a result may have come from.
 struct Arithmetic {
-  /// The defined answer, or else any order with each step rounded to `dtype`.
-  Arithmetic(DType type, Index count, bool is_defined)
-      : dtype(type),
+  /// The defined answer, or else any order with each step rounded to the claim's wire.
+  Arithmetic(const Claim& claim, Index count, bool is_defined)
+      : dtype(claim.input),
         defined(is_defined),
         ranks(static_cast<Number>(count)),
         depth(defined ? log2_of(ceil_power(count)) : ranks - 1),
-        step(is_float(dtype) ? (defined ? wide_dtype(dtype) : dtype) : DType::kFloat64),
+        scale(claim.scale),
+        step(!is_float(dtype) ? DType::kFloat64
+             : defined        ? wide_dtype(dtype)
+                              : claim.wire.value_or(dtype)),
         result(is_float(dtype) ? dtype : DType::kFloat64) {}
 
   DType dtype;
   bool defined;
   Number ranks;
   Number depth;  ///< roundings on the way from one input to the result
+  Number scale;
   FloatFormat step;
   FloatFormat result;
+  /// Whether the inputs are rounded on their way to the first step.
+  bool narrows = step.precision < result.precision || step.max_exponent < result.max_exponent;
   /// Of a sum, relative to Σ|x|. The first term holds for any order (Jeannerod and Rump, 2013).
   Number sum_error = std::min((ranks - 1) * step.unit, std::expm1(depth* step.unit));
-  Number product_error = std::expm1((ranks - 1) * step.unit);
+  Number product_error = std::expm1((narrows ? 2 * ranks : ranks - 1) * step.unit);
 
   /// Widens `expected` by the last rounding, from the precision of the steps to that of the result.
   void round_result(Expected& expected, bool always = false) const {
@@ -44,6 +50,20 @@ struct Arithmetic {
   }
 };
 
+inline bool adds_floats(const Claim& claim) {
+  return is_float(claim.input) && (claim.op == "sum" || claim.op == "mean");
+}
+
+/// A rank that is taken in no times, or twice.
+struct Tampering {
+  Index rank = -1;
+  int times = 1;
+};
+
+/// The reference of one op on one column, which holds a value for each rank.
+using Predictor = Expected (*)(std::span<const Number> column, const Tampering&, const Arithmetic&);
+Predictor predictor_of(const Claim& claim);
+
 /// Real is wide enough that no sum of inputs overflows it.
 template <class Real, bool kMean>
 struct FloatSum {
@@ -51,29 +71,47 @@ struct FloatSum {
   Real positive = 0;
   Real negative = 0;  // and NaN
 
-  void add(Real x, Index /*rank*/) {
-    positive += x > 0 ? x : 0;
-    negative += x > 0 ? 0 : x;
+  static VRANK_HD void add(Real x, Real& above, Real& below) {
+    above += x > 0 ? x : 0;
+    below += x > 0 ? 0 : x;
   }
+  void add(Real x, Index /*rank*/) { add(x, positive, negative); }
 
   [[nodiscard]] Expected expected(const Arithmetic& how) const {
     const Number magnitude = Number{positive} - negative;
-    const Number error = how.sum_error + how.ranks * std::numeric_limits<Real>::epsilon();
-    Expected sum = {Number{positive} + negative, error * magnitude};
-    if (!kMean || !how.defined) {
-      sum.may_rise = positive * (1 + error) > how.step.largest;
-      sum.may_fall = -negative * (1 + error) > how.step.largest;
-      sum.may_be_nan = sum.may_rise && sum.may_fall;
+    const Number divisor = kMean ? how.ranks : 1;
+    const Number factor = std::abs(how.scale) / divisor;
+    // A factor may be applied after the result has left the wire.
+    const Number unit = how.defined ? how.step.unit : greater(how.step.unit, how.result.unit);
+    const Number underflow =
+        (how.defined ? how.step.smallest : greater(how.step.smallest, how.result.smallest)) / 2;
+    const Number underflows = (how.defined ? 1 : how.ranks) * underflow;
+    // Each rounding besides the sum's own is a relative error, or an absolute one if it underflows.
+    Number error = how.sum_error + how.ranks * std::numeric_limits<Real>::epsilon();
+    Number lost = 0;
+    const auto rounds = [&](Number relative, Number absolute) {
+      lost = lost * (1 + relative) + (1 + error) * absolute;
+      error += (1 + error) * relative;
+    };
+    // A factor may be rounded too, and be subnormal.
+    const auto of_factor = [&](Number value) {
+      return value != 0 && value < how.step.smallest_normal ? underflow / value : 0;
+    };
+    if (how.narrows) rounds(how.step.unit, underflows * greater<Number>(1, factor));
+    if (kMean) {  // R, its reciprocal and the product, before or after the sum
+      rounds(3 * unit + of_factor(1 / divisor),
+             underflows * greater<Number>(1, std::abs(how.scale)));
     }
-    if constexpr (kMean) {
-      // Before or after the sum, by a division or by a rounded 1/R, which may be subnormal.
-      const Number reciprocal =
-          1 / how.ranks < how.step.smallest_normal ? how.step.smallest / 2 : 0;
-      const Number underflows = (how.defined ? 1 : how.ranks) * how.step.smallest / 2;
-      sum.exact /= how.ranks;
-      sum.bound =
-          sum.bound / how.ranks +
-          (1 + error) * ((3 * how.step.unit / how.ranks + reciprocal) * magnitude + underflows);
+    if (how.scale != 1) rounds(2 * unit + of_factor(factor), underflows);
+
+    Expected sum = {(Number{positive} + negative) * how.scale / divisor,
+                    error * factor * magnitude + lost};
+    if (!kMean || !how.defined) {
+      const Number growth = (1 + error) * greater<Number>(1, std::abs(how.scale));
+      sum.may_rise = positive * growth > how.step.largest;
+      sum.may_fall = -negative * growth > how.step.largest;
+      sum.may_be_nan = sum.may_rise && sum.may_fall;
+      if (how.scale < 0) std::swap(sum.may_rise, sum.may_fall);
     }
     how.round_result(sum);
     if (kMean && how.defined) sum.may_rise = sum.may_fall = false;

@@ -196,14 +196,8 @@ Finding judge_in(DType dtype, Index samples, const Model& model, Source& input, 
   Finding finding;
   for (Index at = 0; at <= dimensions; ++at) {
     const bool is_ess = at == dimensions;
-    const Results& results = is_ess ? ess : mean;
-    const auto read = [&](const std::byte* data) {
-      Element element = element_at(is_ess ? wide_dtype(dtype) : dtype, data, is_ess ? 0 : at);
-      element.index = at;
-      return element;
-    };
     judge_element(
-        read(results.got), read(results.defined), results,
+        is_ess ? wide_dtype(dtype) : dtype, is_ess ? ess : mean, is_ess ? 0 : at, at,
         [&](bool /*defined*/) { return reference.expected(at); }, finding);
   }
   return finding;

@@ -59,6 +59,9 @@ void refuse_unused_options(const Entry& entry, const Request& request) {
   refuse(request.root && !has_root(entry.kind), "--root");
   refuse(request.counts && !gathers(entry.kind) && !cuts_rows(entry.kind), "--counts");
   refuse(request.mesh && sampling, "--mesh");
+  refuse(request.rounding.given() && sampling, "--order, --accumulate or --divide");
+  refuse(request.distribution && sampling, "--distribution or --scale");
+  refuse(request.distribution && !request.files.empty(), "--distribution or --scale with files");
   refuse(request.axis && !request.mesh, "--axis without --mesh");
   refuse(request.mask && entry.family != Family::kMasked, "--mask");
   refuse(request.lengths && entry.family != Family::kMasked, "--lengths");

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <deque>
 
-#include <vrank/oracle/judge.hpp>
+#include <vrank/diagnosis/judge.hpp>
+#include <vrank/diagnosis/order_file.hpp>
 
 #include "collective_problem.hpp"
+#include "dumps.hpp"
 #include "results.hpp"
 
 namespace vrank::problems {
@@ -45,11 +47,18 @@ struct Segment {
 
 class CollectiveExecution final : public Execution {
  public:
-  CollectiveExecution(const CollectiveJob& job, const Backend& backend, const Setup& setup)
-      : job_(job), backend_(backend), route_(setup.route), group_(backend.all()) {
+  CollectiveExecution(const CollectiveJob& job, const Summary& summary, const Backend& backend,
+                      const Setup& setup)
+      : job_(job),
+        summary_(summary),
+        backend_(backend),
+        route_(setup.route),
+        loading_(setup.loading),
+        examines_(setup.examines),
+        group_(backend.all()) {
     if (group_ && seat_.teams > 1) group_ = backend.split(static_cast<int>(seat_.team));
     together(backend_.world(), [&] {
-      load(setup.loading);
+      load();
       allocate(setup.in_place);
       reset();
     });
@@ -60,6 +69,25 @@ class CollectiveExecution final : public Execution {
     if (!in_place_ || givers().empty()) return;
     const Rows row = kept_[0].fetch(seat_.members, {0, given_columns_});
     engine_.copy(in_place_at_, row.data, row.bytes());
+  }
+
+  void vary(Index iteration) override {
+    input_ = job_.input.varied(iteration);
+    if (input_.seed) load();
+    reset();
+  }
+
+  diagnosis::Learnt learn(double seconds) override {
+    if (route_ != real::Route::kLibrary || collective_.rounding) return {};
+    diagnosis::Learnt learnt =
+        diagnosis::learn(engine_, group_->team(), group_->processes(), collective_, seconds);
+    standard_.collective.rounding = learnt.rounding;
+    standard_.confirmed = learnt.rounding != nullptr;
+    return learnt;
+  }
+
+  [[nodiscard]] const packed::Rounding* order() const override {
+    return standard_.collective.rounding.get();
   }
 
   void launch() override {
@@ -92,29 +120,57 @@ class CollectiveExecution final : public Execution {
       add_segments(process, segments);
     }
     std::ranges::sort(segments, {}, &Segment::at);
-    std::vector<std::byte> received;
     for (const Segment& segment : segments) {
-      for_each_slice({segment.from, segment.from + segment.bytes}, kPieceBytes, [&](Range piece) {
-        if (segment.process != self) {
-          received.resize(piece.size());
-          backend_.world()->receive(segment.process, received);
-          return sink(received);
-        }
-        const OnHost own(engine_, out_ + piece.begin, piece.size());
-        self == 0 ? sink(own.bytes()) : backend_.world()->send(0, own.bytes());
-      });
+      const auto give = [&](Range piece, const Sink& take) {
+        take(packed::OnHost(engine_, out_ + segment.from + piece.begin, piece.size()).bytes());
+      };
+      hand_over(backend_.world(), segment.process, segment.bytes, give, sink);
     }
   }
 
   oracle::Finding judge(packed::Engine& reference) override {
-    const auto host = packed::make_cpu_engine({.threads = group_ ? 1 : 0});
-    Staged for_oracle(*host, job_.input);
-    Staged for_reference(reference, job_.input);
+    Staged for_oracle(*host_, input_);
+    Staged for_reference(reference, input_);
     oracle::Finding finding;
-    for (Index nth = 0; nth < seat_.groups; ++nth) {
-      finding.merge(judge_group(nth, reference, aimed(for_reference, nth), aimed(for_oracle, nth)));
-    }
+    for (Index nth = 0; nth < seat_.groups; ++nth)
+      finding.merge(
+          judge_group(nth, {reference, aimed(for_reference, nth), aimed(for_oracle, nth)}));
     return merge_findings(backend_.world(), finding);
+  }
+
+  std::vector<std::string> save(const std::string& folder,
+                                const oracle::Finding& finding) override {
+    FailureFiles saved(*backend_.world(), folder, summary_);
+    saved.input(input_);
+    for (const auto& [option, value] : job_.options) saved.option(option, value);
+    packed::Collective order = standard_.collective;
+    if (standard_.same_bits && diagnosis::takes_order(order)) {
+      const DType wide = wide_dtype(order.input);
+      order.rounding = diagnosis::make_rounding({"tree", wide}, order);
+    }
+    if (order.rounding && (standard_.confirmed || standard_.same_bits)) {
+      saved.text(
+          "--order", "order.json",
+          diagnosis::format_order(*order.rounding, order, group_->team().library().version()));
+    }
+    const bool one_copy_each = job_.mesh.groups() == 1 || backend_.processes() == job_.mesh.ranks();
+    if (finding.ground == oracle::Ground::kRanksDiffer && one_copy_each) {
+      saved.copies({{"result", collective_.output, pattern_.result_shape(input_.row_shape)}},
+                   packed::OnHost(engine_, out_, held_bytes_).bytes());
+    } else {
+      saved.result(*this);
+    }
+    return saved.finish();
+  }
+
+  [[nodiscard]] int process_of(Index rank) const override {
+    const Mesh& mesh = job_.mesh;
+    if (backend_.processes() == mesh.ranks()) return static_cast<int>(rank);
+    const Seat first(job_, static_cast<int>(mesh.group_of(rank) % seat_.teams),
+                     backend_.processes());
+    const int place = real::RankBlocks(mesh.members(), first.mates)
+                          .process_of(rank / mesh.stride() % mesh.members());
+    return static_cast<int>(first.team + place * seat_.teams);
   }
 
  private:
@@ -123,18 +179,18 @@ class CollectiveExecution final : public Execution {
     return source;
   }
 
-  void load(Loading loading) {
-    const Input& input = job_.input;
+  void load() {
+    const Input& input = input_;
     const Index rows = seat_.groups * seat_.members.size();
     const bool one_row = group_ && rows == 1;
-    if (!one_row && !loads_up_front(loading, backend_, streamed_, rows * pattern_.columns)) return;
+    if (!one_row && !loads_up_front(loading_, backend_, streamed_, rows * pattern_.columns)) return;
     if (!group_ && seat_.groups > 1 && collective_.reduction && !pattern_.units_are_ranks() &&
-        !input.masked()) {
+        !input.masked() && !collective_.rounding) {
       all_groups_ = streamed_.fetch({0, input.rows}, {0, pattern_.columns});
       return;
     }
-    for (Index nth = 0; nth < seat_.groups; ++nth)
-      aimed(kept_.emplace_back(engine_, input), nth).keep(givers());
+    while (std::ssize(kept_) < seat_.groups) kept_.emplace_back(engine_, input);
+    for (Index nth = 0; nth < seat_.groups; ++nth) aimed(kept_[nth], nth).keep(givers());
   }
 
   /// Only the root gives anything to a scatter or a broadcast.
@@ -158,13 +214,6 @@ class CollectiveExecution final : public Execution {
     if (cuts_rows(pattern_.kind)) out_ += block.begin * size;
   }
 
-  /// Where an element of one group's result is in the whole result.
-  [[nodiscard]] Index whole_index(Index group, Index index) const {
-    if (!job_.result_by_rank()) return group * pattern_.elements(pattern_.units()).size() + index;
-    return job_.mesh.rank_of(group, index / pattern_.columns) * pattern_.columns +
-           index % pattern_.columns;
-  }
-
   void add_segments(int process, std::vector<Segment>& segments) const {
     const Seat seat(job_, process, backend_.processes());
     const Range held = pattern_.elements(seat.units);
@@ -173,38 +222,39 @@ class CollectiveExecution final : public Execution {
     const bool strided = job_.result_by_rank() && job_.mesh.stride() > 1;
     for (Index nth = 0; nth < seat.groups; ++nth) {
       for_each_slice(held, strided ? pattern_.columns : held.size(), [&](Range run) {
-        segments.push_back({whole_index(seat.group(nth), run.begin) * size,
+        segments.push_back({job_.whole_index(seat.group(nth), run.begin) * size,
                             (nth * held.size() + run.begin - held.begin) * size, run.size() * size,
                             process});
       });
     }
   }
 
-  oracle::Finding judge_group(Index nth, packed::Engine& reference, Source& for_reference,
-                              Source& for_oracle) {
-    const OnHost got(engine_, out_ + nth * held_bytes_, held_bytes_);
-    const std::string_view op = collective_.reduction ? collective_.reduction->name : "";
+  /// A route that computes with vrank's kernels must follow the order, or give the defined bits.
+  [[nodiscard]] diagnosis::Standard first_standard() const {
+    const bool own_kernels = !group_ || route_ == real::Route::kOrdered;
+    const packed::Rounding* order = collective_.rounding.get();
+    diagnosis::Standard standard = {collective_};
+    standard.confirmed = order != nullptr && (own_kernels || order->confirmed);
+    if (standard.confirmed) standard.wire = order->accumulate;
     // exp and log differ between processors and GPUs.
-    const bool same_bits = route_ == real::Route::kOrdered && op != "logsumexp";
+    standard.same_bits =
+        own_kernels && order == nullptr && standard.claim({}, {}).op != "logsumexp";
+    return standard;
+  }
+
+  oracle::Finding judge_group(Index nth, const diagnosis::Inputs& inputs) {
+    const packed::OnHost got(engine_, out_ + nth * held_bytes_, held_bytes_);
+    const Index size = size_of(collective_.output);
     const auto judge_units = [&](Range units, Index accused = -1) {
-      const packed::Buffer computed = reference.allocate(collective_.bytes(units));
-      packed::run(reference, collective_, for_reference, units, computed.get());
-      const OnHost defined(reference, computed.get(), collective_.bytes(units));
       const std::byte* own =
           got.bytes().data() + collective_.bytes({seat_.units.begin, units.begin});
-      return oracle::judge({pattern_,
-                            op,
-                            collective_.input,
-                            collective_.output,
-                            units,
-                            seat_.members,
-                            {own, defined.bytes().data(), same_bits, accused}},
-                           for_oracle);
+      return diagnosis::judge(standard_, inputs, units, seat_.members, own, accused);
     };
-    const Index size = size_of(collective_.output);
     const auto judge_share = [&](bool whole) {
-      return judge_units(whole ? seat_.units
-                               : Partition(seat_.units.size(), seat_.mates)[seat_.place]);
+      oracle::Finding finding = judge_units(
+          whole ? seat_.units : Partition(seat_.units.size(), seat_.mates)[seat_.place]);
+      if (!whole) finding.first.rank = 0;  // all hold the same
+      return finding;
     };
     const auto describe = [&](Index byte) {
       const Index index = byte / size;
@@ -215,22 +265,31 @@ class CollectiveExecution final : public Execution {
                                   ? judge_replicas(group_ ? &group_->processes() : nullptr,
                                                    {got.bytes(), judge_share, describe, size})
                                   : judge_units(seat_.units);
-    if (finding.fails()) {
-      finding.first.rank = job_.mesh.rank_of(seat_.group(nth), finding.first.rank);
-      finding.first.index = whole_index(seat_.group(nth), finding.first.index);
+    if (examines_ && (finding.fails() || finding.replayed < finding.compared)) {
+      const auto read = [&](Range elements, std::byte* to) {
+        const Index first = elements.begin - pattern_.elements(seat_.units).begin;
+        std::ranges::copy(got.bytes().subspan(first * size, elements.size() * size), to);
+      };
+      oracle::examine(standard_.claim(seat_.units, seat_.members), inputs.on_host, read, finding);
     }
+    job_.locate(seat_.group(nth), finding);
     return finding;
   }
 
   const CollectiveJob& job_;
+  const Summary& summary_;
   const Backend& backend_;
   real::Route route_;
+  Loading loading_;
+  bool examines_;
   std::shared_ptr<Group> group_;  // null on a virtual backend
   const packed::Collective& collective_ = job_.collective;
   const Pattern& pattern_ = collective_.pattern;
   packed::Engine& engine_ = backend_.engine();
   Seat seat_{job_, backend_.process(), backend_.processes()};
   Index held_bytes_ = collective_.bytes(seat_.units);
+  diagnosis::Standard standard_ = first_standard();
+  std::unique_ptr<packed::Engine> host_ = packed::make_cpu_engine({.threads = group_ ? 1 : 0});
   packed::Buffer buffer_ = packed::no_buffer();
   std::byte* out_ = nullptr;
 
@@ -239,16 +298,17 @@ class CollectiveExecution final : public Execution {
   Index given_columns_ = 0;
 
   // The input is in one of these: kept for each group, kept whole for one fold, or streamed.
+  Input input_ = job_.input;
   std::deque<Staged> kept_;
   std::optional<Rows> all_groups_;
-  Staged streamed_{engine_, job_.input};
+  Staged streamed_{engine_, input_};
 };
 
 }  // namespace
 
-std::unique_ptr<Execution> prepare_collective(const CollectiveJob& job, const Backend& backend,
-                                              const Setup& setup) {
-  return std::make_unique<CollectiveExecution>(job, backend, setup);
+std::unique_ptr<Execution> prepare_collective(const CollectiveJob& job, const Summary& summary,
+                                              const Backend& backend, const Setup& setup) {
+  return std::make_unique<CollectiveExecution>(job, summary, backend, setup);
 }
 
 }  // namespace vrank::problems

@@ -16,6 +16,9 @@ Input generated_input(const Entry& entry, const Request& request) {
   if (request.mesh) ranks = element_count(*request.mesh);
   Input input = {request.dtype.value_or(entry.dtype), ranks, request.shape.value_or(entry.shape),
                  request.seed.value_or(0)};
+  input.distribution = request.distribution.value_or(Distribution{});
+  if (request.distribution && !is_float(input.dtype))
+    throw InputError("--distribution and --scale are for floats");
   if (request.mask) {
     // A mask by itself says how large the input is.
     const Shape masked = files::TensorFile::open(*request.mask).info().shape;
@@ -110,6 +113,11 @@ CollectiveJob make_job(const Entry& entry, const Request& request,
           {pattern, packed::find_reduction(request.op.value_or(std::string(entry.op)), dtype)}};
 }
 
+std::string order_term(const packed::Rounding* rounding) {
+  if (rounding == nullptr) return "as defined";
+  return rounding->name + ' ' + diagnosis::describe_steps(rounding->accumulate, rounding->divide);
+}
+
 class CollectiveProblem final : public Problem {
  public:
   CollectiveProblem(const Entry& entry, const Request& request,
@@ -120,6 +128,8 @@ class CollectiveProblem final : public Problem {
     const Pattern& pattern = collective.pattern;
     if (entry.family == Family::kGeneral && collective.reduction)
       summary_.op = collective.reduction->name;
+    job_.collective.rounding = diagnosis::make_rounding(request.rounding, collective);
+    record_options(request);
     summary_.group_ranks = pattern.ranks;
     summary_.size_bytes = pattern.blocks.total() * size_of(collective.input);
 
@@ -131,14 +141,19 @@ class CollectiveProblem final : public Problem {
     }
     summary_.outputs = {{"result", collective.output, shape}};
     const std::vector<Index> none;
-    summary_.terms.insert(summary_.terms.end(),
-                          {{"op", summary_.op},
-                           {"root", std::to_string(pattern.root)},
-                           {"counts", term_of(request.counts.value_or(none))},
-                           {"lengths", term_of(request.lengths.value_or(none))},
-                           {"mask", request.mask ? "from a file" : "not given"},
-                           {"mesh", to_string(request.mesh.value_or(none))},
-                           {"axis", std::to_string(request.axis.value_or(0))}});
+    summary_.terms.insert(
+        summary_.terms.end(),
+        {{"op", summary_.op},
+         {"root", std::to_string(pattern.root)},
+         {"counts", term_of(request.counts.value_or(none))},
+         {"lengths", term_of(request.lengths.value_or(none))},
+         {"mask", request.mask ? "from a file" : "not given"},
+         {"mesh", to_string(request.mesh.value_or(none))},
+         {"axis", std::to_string(request.axis.value_or(0))},
+         {"order", order_term(collective.rounding.get())},
+         {"distribution",
+          fmt::format("{} times {}", static_cast<int>(job_.input.distribution.family),
+                      job_.input.distribution.scale)}});
   }
 
   [[nodiscard]] const Summary& summary() const override { return summary_; }
@@ -157,15 +172,57 @@ class CollectiveProblem final : public Problem {
 
   [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend,
                                                    const Setup& setup) const override {
-    return prepare_collective(job_, backend, setup);
+    return prepare_collective(job_, summary_, backend, setup);
+  }
+
+  [[nodiscard]] diagnosis::Checked check(const std::vector<std::string>& results,
+                                         const diagnosis::CheckOptions& options) const override {
+    return check_collective(job_, summary_, results, options);
+  }
+
+  [[nodiscard]] const packed::Collective* collective() const override { return &job_.collective; }
+
+  [[nodiscard]] std::unique_ptr<Source> source(packed::Engine& engine) const override {
+    auto staged = std::make_unique<Staged>(engine, job_.input);
+    staged->aim(0, job_.mesh.stride());
+    return staged;
   }
 
  private:
+  void record_options(const Request& request) {
+    const Pattern& pattern = job_.collective.pattern;
+    const auto add = [&](const char* option, const auto& values) {
+      job_.options.emplace_back(option, fmt::format("{}", fmt::join(values, ",")));
+    };
+    if (!summary_.op.empty()) add("--op", std::array{summary_.op});
+    if (request.root) add("--root", std::array{pattern.root});
+    if (request.mesh) add("--mesh", *request.mesh);
+    if (request.axis) add("--axis", std::array{*request.axis});
+    if (request.counts || (gathers(pattern.kind) && !pattern.blocks.is_even())) {
+      std::vector<Index> counts(pattern.ranks);
+      for (Index rank = 0; rank < pattern.ranks; ++rank) counts[rank] = pattern.blocks[rank].size();
+      add("--counts", counts);
+    }
+  }
+
   CollectiveJob job_;
   Summary summary_;
 };
 
 }  // namespace
+
+Index CollectiveJob::whole_index(Index group, Index index) const {
+  const Pattern& pattern = collective.pattern;
+  if (!result_by_rank()) return group * pattern.elements(pattern.units()).size() + index;
+  return mesh.rank_of(group, index / pattern.columns) * pattern.columns + index % pattern.columns;
+}
+
+void CollectiveJob::locate(Index group, oracle::Finding& finding) const {
+  if (finding.cause.rank) finding.cause.rank = mesh.rank_of(group, *finding.cause.rank);
+  if (!finding.fails()) return;
+  finding.first.rank = mesh.rank_of(group, finding.first.rank);
+  finding.first.index = whole_index(group, finding.first.index);
+}
 
 std::unique_ptr<Problem> make_collective_problem(const Entry& entry, const Request& request) {
   return std::make_unique<CollectiveProblem>(entry, request, open_files(request));

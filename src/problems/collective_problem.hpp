@@ -9,6 +9,8 @@ struct CollectiveJob {
   Input input;
   Mesh mesh;
   packed::Collective collective;  ///< of one group
+  /// The options that state the collective, and their values.
+  Terms options = {};
 
   /// Whether the whole result is a row for each rank, in rank order. Else it is group after group.
   [[nodiscard]] bool result_by_rank() const {
@@ -16,9 +18,19 @@ struct CollectiveJob {
     return pattern.kind == Kind::kScan ||
            (pattern.kind == Kind::kAllToAll && pattern.blocks.is_even());
   }
+
+  /// Where an element of one group's result is in the whole result.
+  [[nodiscard]] Index whole_index(Index group, Index index) const;
+
+  /// Turns the ranks and the index in one group's finding into those of the whole mesh.
+  void locate(Index group, oracle::Finding& finding) const;
 };
 
-std::unique_ptr<Execution> prepare_collective(const CollectiveJob& job, const Backend& backend,
-                                              const Setup& setup);
+std::unique_ptr<Execution> prepare_collective(const CollectiveJob& job, const Summary& summary,
+                                              const Backend& backend, const Setup& setup);
+
+diagnosis::Checked check_collective(const CollectiveJob& job, const Summary& summary,
+                                    const std::vector<std::string>& results,
+                                    const diagnosis::CheckOptions& options);
 
 }  // namespace vrank::problems

@@ -24,11 +24,22 @@ struct Input {
 
   /// Either the engine generates the values, or `read` gives them.
   std::optional<std::uint64_t> seed;
+  Distribution distribution = {};
   Reader read;
+  /// Where `read` generates the values: what it does under a seed that is so much higher.
+  std::function<Reader(Index)> redraw;
 
   /// At most one of these is set.
   Reader read_mask;
   std::function<Index(Index row)> length_of;
+
+  /// With other values, if they are generated.
+  [[nodiscard]] Input varied(Index iteration) const {
+    Input other = *this;
+    if (seed) *other.seed += iteration;
+    if (redraw) other.read = redraw(iteration);
+    return other;
+  }
 
   [[nodiscard]] bool masked() const { return read_mask || length_of; }
   [[nodiscard]] Index columns() const { return element_count(row_shape); }

@@ -102,6 +102,14 @@ HostModel HostModel::generate(Index components, Index dimensions, std::uint64_t 
   return {components, dimensions, real, values};
 }
 
+std::vector<TensorInfo> HostModel::tensors() const {
+  return {{"mix_weights", real_, {components_}},
+          {"mix_mus", real_, {components_, dimensions_}},
+          {"mix_stds", real_, {components_, dimensions_}},
+          {"q_mu", real_, {dimensions_}},
+          {"q_std", real_, {dimensions_}}};
+}
+
 Model HostModel::at(const std::byte* copy) const {
   return Model::end_to_end(components_, dimensions_, real_, copy);
 }

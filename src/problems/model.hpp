@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <vrank/importance.hpp>
+#include <vrank/tensor.hpp>
 
 namespace vrank::problems {
 
@@ -21,6 +22,9 @@ class HostModel {
 
   [[nodiscard]] Index dimensions() const { return dimensions_; }
   [[nodiscard]] const std::vector<std::byte>& bytes() const { return bytes_; }
+
+  /// The arrays, as a file names them.
+  [[nodiscard]] std::vector<TensorInfo> tensors() const;
 
   /// The model in a copy of `bytes()`.
   [[nodiscard]] Model at(const std::byte* copy) const;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include <vrank/diagnosis/judge.hpp>
+
 #include "digest.hpp"
 
 namespace vrank::problems {
@@ -33,28 +35,35 @@ Finding differences(real::HostCommunicator& processes, const Replica& replica,
     if (digests[self] == digests[trusted]) return;
     theirs.resize(own.size());
     processes.receive(trusted, theirs);
-    for (Index at = 0; at < piece.size(); at += replica.element_size) {
-      if (std::memcmp(&own[at], &theirs[at], replica.element_size) == 0) continue;
-      if (finding.wrong++ == 0) finding.first = replica.describe(piece.begin + at);
-      finding.verdict = oracle::Verdict::kWrong;
-    }
+    finding.merge(diagnosis::differences(own, theirs.data(), replica.element_size, [&](Index byte) {
+      return replica.describe(piece.begin + byte);
+    }));
   });
   return finding;
 }
 
 }  // namespace
 
-OnHost::OnHost(packed::Engine& engine, const std::byte* data, Index bytes) : bytes_(data, bytes) {
-  if (engine.on_host()) return;
-  copy_.resize(bytes);
-  engine.download(copy_.data(), data, bytes);
-  bytes_ = copy_;
+void hand_over(real::HostCommunicator* world, int from, Index bytes,
+               const std::function<void(Range, const Sink&)>& give, const Sink& sink) {
+  const int self = world != nullptr ? world->process() : 0;
+  const Sink send = [&](std::span<const std::byte> piece) { world->send(0, piece); };
+  std::vector<std::byte> received;
+  for_each_slice({0, bytes}, kPieceBytes, [&](Range piece) {
+    if (self == from) return give(piece, self == 0 ? sink : send);
+    if (self != 0) return;
+    received.resize(piece.size());
+    world->receive(from, received);
+    sink(received);
+  });
 }
 
 Finding merge_findings(real::HostCommunicator* processes, const Finding& own) {
-  if (processes == nullptr) return own;
   Finding merged;
-  for (const Finding& finding : share_findings(*processes, own)) merged.merge(finding);
+  for (const Finding& finding :
+       processes != nullptr ? share_findings(*processes, own) : std::vector{own})
+    merged.merge(finding);
+  merged.settle();
   return merged;
 }
 
@@ -63,22 +72,17 @@ Finding judge_replicas(real::HostCommunicator* processes, const Replica& replica
   Digest digest;
   digest.add(replica.bytes);
   const std::vector<std::string> digests = processes->share(digest.hex());
-  const auto votes = [&](int process) { return std::ranges::count(digests, digests[process]); };
-  if (votes(0) == processes->processes()) return replica.judge(false);
+  if (std::ranges::count(digests, digests[0]) == processes->processes())
+    return replica.judge(false);
 
   Finding own = replica.judge(true);
-  const std::vector<Finding> findings = share_findings(*processes, own);
-  // The odd ones out are those that differ from a right copy, and failing that from the majority.
-  const auto standing = [&](int process) {
-    return std::tuple(findings[process].fails(), -votes(process), findings[process].verdict);
-  };
-  int trusted = 0;
-  for (int process = 1; process < processes->processes(); ++process) {
-    if (standing(process) < standing(trusted)) trusted = process;
-  }
+  std::vector<Index> votes;
+  votes.reserve(digests.size());
+  for (const std::string& one : digests) votes.push_back(std::ranges::count(digests, one));
+  const auto trusted =
+      static_cast<int>(diagnosis::most_trusted(share_findings(*processes, own), votes));
   Finding differing = differences(*processes, replica, digests, trusted);
   if (!differing.fails()) return processes->process() == trusted ? own : Finding{};
-  differing.cause = oracle::Cause::kRanksDiffer;
   differing.max_abs_error = own.max_abs_error;
   return differing;
 }

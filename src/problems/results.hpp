@@ -7,25 +7,17 @@
 #include <string>
 #include <vector>
 
-#include <vrank/oracle/finding.hpp>
-#include <vrank/packed/engine.hpp>
-#include <vrank/real/communicator.hpp>
+#include <vrank/packed/on_host.hpp>
+#include <vrank/problems/problem.hpp>
 
 namespace vrank::problems {
 
 /// Results travel in pieces of this size, so that no process needs room for another's.
 inline constexpr Index kPieceBytes = Index{4} << 20;
 
-/// Bytes of an engine's memory, on the host: copied there unless they are there already.
-class OnHost {
- public:
-  OnHost(packed::Engine& engine, const std::byte* data, Index bytes);
-  [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
-
- private:
-  std::vector<std::byte> copy_;
-  std::span<const std::byte> bytes_;
-};
+/// Brings `bytes` from one process to `sink` on process 0. There, `give` hands out each piece.
+void hand_over(real::HostCommunicator* world, int from, Index bytes,
+               const std::function<void(Range piece, const Sink& take)>& give, const Sink& sink);
 
 /// Fills a result with a pattern that no correct collective leaves behind: NaN in every float type.
 inline void poison(packed::Engine& engine, std::byte* data, Index bytes) {

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <ranges>
 
-#include <vrank/oracle/judge.hpp>
+#include <vrank/diagnosis/judge.hpp>
+#include <vrank/files/rank_order.hpp>
 #include <vrank/packed/importance.hpp>
 
+#include "dumps.hpp"
 #include "results.hpp"
 #include "sampling_problem.hpp"
 
@@ -71,22 +73,52 @@ void refuse_overflow(const SamplingJob& job, const std::vector<std::byte>& resul
                                dtype == DType::kFloat64 ? "" : "; give them as float64"));
 }
 
+oracle::Finding judge_results(const SamplingJob& job, packed::Engine& reference,
+                              const std::vector<std::byte>& got, Index rank, Index accused = -1) {
+  Sampler all(reference, job);
+  all.run_virtual();
+  const std::vector<std::byte> defined = all.results();
+  refuse_overflow(job, defined);
+  const auto host = packed::make_cpu_engine();
+  Staged samples(*host, job.samples);
+  oracle::Finding finding = oracle::judge_sampling(
+      job.samples.dtype, job.samples.rows, job.model.at(job.model.bytes().data()), samples,
+      {got.data(), defined.data(), false, accused},
+      {&got[all.mean_bytes], &defined[all.mean_bytes], false, accused});
+  finding.first.rank = rank;
+  return finding;
+}
+
+/// `ess` counts as the element after the mean's last.
+Index element_of(const SamplingJob& job, Index byte) {
+  return std::min(byte / size_of(job.samples.dtype), job.model.dimensions());
+}
+
 class SamplingExecution final : public Execution {
  public:
-  SamplingExecution(const SamplingJob& job, const Backend& backend, const Setup& setup)
-      : job_(job),
+  SamplingExecution(const SamplingJob& job, const Summary& summary, const Backend& backend,
+                    const Setup& setup)
+      : first_(job),
+        summary_(summary),
         group_(backend.all().get()),
         world_(backend.world()),
         route_(setup.route),
-        ranks_(real::RankBlocks(job.shards.parts(), backend.processes())[backend.process()]) {
+        blocks_(job.shards.parts(), backend.processes()),
+        ranks_(blocks_[backend.process()]) {
     together(world_, [&] {
-      sampler_ = std::make_unique<Sampler>(backend.engine(), job);
+      sampler_ = std::make_unique<Sampler>(backend.engine(), job_);
       const Range own = job.shards[ranks_];
       if (loads_up_front(setup.loading, backend, sampler_->source,
                          own.size() * job.model.dimensions())) {
         sampler_->source.keep(own);
       }
     });
+  }
+
+  void vary(Index iteration) override {
+    job_.samples = first_.samples.varied(iteration);
+    if (sampler_->source.keeps_rows()) sampler_->source.keep(job_.shards[ranks_]);
+    reset();
   }
 
   void reset() override { sampler_->poison_results(); }
@@ -112,48 +144,73 @@ class SamplingExecution final : public Execution {
 
   oracle::Finding judge(packed::Engine& reference) override {
     const std::vector<std::byte> got = sampler_->results();
-    const DType dtype = job_.samples.dtype;
-    const Index dimensions = job_.model.dimensions();
-    const Index ess_at = dimensions * size_of(dtype);
-    const auto judge_all = [&](Index accused) {
-      Sampler all(reference, job_);
-      all.run_virtual();
-      const std::vector<std::byte> defined = all.results();
-      refuse_overflow(job_, defined);
-      const auto host = packed::make_cpu_engine();
-      Staged samples(*host, job_.samples);
-      oracle::Finding finding =
-          oracle::judge_sampling(dtype, job_.samples.rows, job_.model.at(job_.model.bytes().data()),
-                                 samples, {got.data(), defined.data(), false, accused},
-                                 {&got[ess_at], &defined[ess_at], false, accused});
-      finding.first.rank = ranks_.begin;
-      return finding;
-    };
     // The result cannot be judged in parts, so one process does it for all that hold the same.
     const auto judge_share = [&](bool whole) {
-      return whole || ranks_.begin == 0 ? judge_all(-1) : oracle::Finding{};
+      return whole || ranks_.begin == 0 ? judge_results(job_, reference, got, ranks_.begin)
+                                        : oracle::Finding{};
     };
     const auto describe = [&](Index byte) {
-      return judge_all(std::min(byte / size_of(dtype), dimensions)).first;
+      return judge_results(job_, reference, got, ranks_.begin, element_of(job_, byte)).first;
     };
-    return merge_findings(world_,
-                          judge_replicas(world_, {got, judge_share, describe, size_of(dtype)}));
+    return merge_findings(
+        world_, judge_replicas(world_, {got, judge_share, describe, size_of(job_.samples.dtype)}));
   }
 
+  std::vector<std::string> save(const std::string& folder,
+                                const oracle::Finding& /*finding*/) override {
+    FailureFiles saved(*world_, folder, summary_);
+    saved.input(job_.samples);
+    saved.tensors("--model", "model.safetensors", job_.model.tensors(),
+                  [&](const Sink& sink) { sink(job_.model.bytes()); });
+    saved.copies(summary_.outputs, sampler_->results());
+    return saved.finish();
+  }
+
+  [[nodiscard]] int process_of(Index rank) const override { return blocks_.process_of(rank); }
+
  private:
-  const SamplingJob& job_;
+  const SamplingJob& first_;
+  SamplingJob job_ = first_;  // with the samples of this iteration
+  const Summary& summary_;
   Group* group_;  // both are null on a virtual backend
   real::HostCommunicator* world_;
   real::Route route_;
+  real::RankBlocks blocks_;
   Range ranks_;
   std::unique_ptr<Sampler> sampler_;
 };
 
 }  // namespace
 
-std::unique_ptr<Execution> prepare_sampling(const SamplingJob& job, const Backend& backend,
-                                            const Setup& setup) {
-  return std::make_unique<SamplingExecution>(job, backend, setup);
+std::unique_ptr<Execution> prepare_sampling(const SamplingJob& job, const Summary& summary,
+                                            const Backend& backend, const Setup& setup) {
+  return std::make_unique<SamplingExecution>(job, summary, backend, setup);
+}
+
+oracle::Finding check_sampling(const SamplingJob& job, const Summary& summary,
+                               const std::vector<std::string>& results) {
+  const auto host = packed::make_cpu_engine();
+  std::vector<std::vector<std::byte>> copies;
+  for (const std::string& path : files::in_rank_order(results)) {
+    std::vector<std::byte>& copy = copies.emplace_back();
+    for (const TensorInfo& due : summary.outputs) {
+      const auto file = files::TensorFile::open_named(path, due.name);
+      const Index count = element_count(due.shape);
+      if (file.info().dtype != due.dtype || element_count(file.info().shape) != count) {
+        throw InputError(fmt::format("{} is {} {}, but should be {} {}", file.label(),
+                                     name_of(file.info().dtype), to_string(file.info().shape),
+                                     name_of(due.dtype), to_string(due.shape)));
+      }
+      copy.resize(copy.size() + due.bytes());
+      file.read(count, {0, 1}, {0, count}, &copy[copy.size() - due.bytes()]);
+    }
+  }
+  return diagnosis::judge_copies(
+      copies, size_of(job.samples.dtype),
+      [&](Index copy) { return judge_results(job, *host, copies[copy], copy); },
+      [&](Index copy, Index byte) {
+        return judge_results(job, *host, copies[copy], copy, element_of(job, byte)).first;
+      });
 }
 
 }  // namespace vrank::problems

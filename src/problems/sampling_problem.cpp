@@ -72,13 +72,12 @@ SamplingJob make_job(const Entry& entry, const Request& request,
                                 wide_dtype(dtype));
   const Index ranks =
       Mesh(request.ranks.value_or(request.processes.value_or(kDefaultRanks))).ranks();
-  return {{.dtype = dtype,
-           .rows = samples,
-           .row_shape = {shape[1]},
-           .read = files.empty() ? draw_from_proposal(dtype, *model, seed)
-                                 : shard_reader(files, stored)},
-          files.size() > 1 ? stored : Partition(samples, ranks),
-          *model};
+  Input input = {.dtype = dtype, .rows = samples, .row_shape = {shape[1]}};
+  if (files.empty()) {
+    input.redraw = [=](Index later) { return draw_from_proposal(dtype, *model, seed + later); };
+  }
+  input.read = files.empty() ? input.redraw(0) : shard_reader(files, stored);
+  return {input, files.size() > 1 ? stored : Partition(samples, ranks), *model};
 }
 
 class SamplingProblem final : public Problem {
@@ -106,7 +105,19 @@ class SamplingProblem final : public Problem {
 
   [[nodiscard]] std::unique_ptr<Execution> prepare(const Backend& backend,
                                                    const Setup& setup) const override {
-    return prepare_sampling(job_, backend, setup);
+    return prepare_sampling(job_, summary_, backend, setup);
+  }
+
+  [[nodiscard]] diagnosis::Checked check(const std::vector<std::string>& results,
+                                         const diagnosis::CheckOptions& options) const override {
+    if (options.wire || options.scale != 1 || options.rounding.given())
+      throw InputError(summary_.name +
+                       " takes no --wire, --scale, --order, --accumulate or --divide");
+    return {check_sampling(job_, summary_, results)};
+  }
+
+  [[nodiscard]] std::unique_ptr<Source> source(packed::Engine& engine) const override {
+    return std::make_unique<Staged>(engine, job_.samples);
   }
 
  private:

@@ -11,6 +11,7 @@ Index Staged::tile_elements() const {
 }
 
 void Staged::keep(Range ranks) {
+  kept_.reset();
   kept_.emplace(fetch(ranks, {0, input_.columns()}), ranks.begin);
   on_host_ = {};
 }
@@ -22,7 +23,8 @@ Rows Staged::fetch(Range ranks, Range columns) {
   if (input_.seed) {
     std::byte* out = reserve(values_, rows.bytes());
     const Range generated = Range{0, ranks.size()}.shifted(first_ + ranks.begin * step_);
-    engine_.generate({input_.dtype, *input_.seed, generated, step_, columns, out});
+    engine_.generate(
+        {input_.dtype, *input_.seed, generated, step_, columns, out, input_.distribution});
     rows.data = out;
   } else {
     rows.data = load(input_.read, ranks, columns, size, values_);

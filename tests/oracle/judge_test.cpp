@@ -44,12 +44,12 @@ TEST(Oracle, AllowsForCancellation) {
 TEST(Oracle, HoldsTheOrderedRouteToTheDefinedBits) {
   const oracle::Finding finding = judge<float>("sum", {0x1p24F, 1, 1}, 0x1p24F, 16777218, true);
   EXPECT_EQ(finding.verdict, Verdict::kWrong);
-  EXPECT_EQ(finding.cause, oracle::Cause::kNotDefined);
+  EXPECT_EQ(finding.ground, oracle::Ground::kNotDefined);
 }
 
 TEST(Oracle, CatchesTwoPathsThatAreWrongTogether) {
   const oracle::Finding finding = judge<float>("sum", {1, 2}, 4, 4);
-  EXPECT_EQ(finding.cause, oracle::Cause::kVirtual);
+  EXPECT_EQ(finding.ground, oracle::Ground::kVirtual);
   EXPECT_EQ(finding.first.exact, 3);
   // What a sum in bfloat16 may give, the defined answer may not.
   const std::vector<BFloat16> ones(512, narrow<BFloat16>(1));

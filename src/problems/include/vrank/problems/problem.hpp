@@ -10,7 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include <vrank/oracle/finding.hpp>
+#include <vrank/diagnosis/check.hpp>
+#include <vrank/diagnosis/drift.hpp>
+#include <vrank/diagnosis/learn.hpp>
 #include <vrank/problems/agreement.hpp>
 #include <vrank/problems/backend.hpp>
 #include <vrank/problems/request.hpp>
@@ -29,6 +31,16 @@ class Execution {
   /// A new execution is in this state already.
   virtual void reset() = 0;
 
+  /// As `reset`, and gives generated input other values. Iteration 0 has the first ones.
+  virtual void vary(Index iteration) = 0;
+
+  /// On the library route, finds the library's order if there is one to find and none was given.
+  /// From then on, results are held to it.
+  virtual diagnosis::Learnt learn(double /*seconds*/) { return {}; }
+
+  /// The order that results are compared with, if any.
+  [[nodiscard]] virtual const packed::Rounding* order() const { return nullptr; }
+
   /// Queues the collective on the backend's engine.
   virtual void launch() = 0;
 
@@ -41,6 +53,13 @@ class Execution {
   /// Compares every rank's result of the last launch with the virtual one from `reference`, and
   /// both with the oracle. Every process gets the same finding.
   virtual oracle::Finding judge(packed::Engine& reference) = 0;
+
+  /// Saves the input and the results of the last launch into a folder on process 0. Returns the
+  /// arguments of a `vrank check` that comes to the same finding.
+  virtual std::vector<std::string> save(const std::string& folder,
+                                        const oracle::Finding& finding) = 0;
+
+  [[nodiscard]] virtual int process_of(Index rank) const = 0;
 };
 
 struct Summary {
@@ -67,6 +86,7 @@ struct Setup {
   real::Route route = real::Route::kOrdered;  ///< a virtual backend ignores it
   Loading loading = Loading::kAsNeeded;
   bool in_place = false;  ///< the result overwrites the input; see `Problem::runs_in_place`
+  bool examines = false;  ///< `judge` looks for causes, and doubts what a wide bound lets through
 };
 
 class Problem {
@@ -85,6 +105,16 @@ class Problem {
   /// The problem and the backend must outlive the execution.
   [[nodiscard]] virtual std::unique_ptr<Execution> prepare(const Backend& backend,
                                                            const Setup& setup) const = 0;
+
+  /// Judges results that are in files: the whole one, or one a rank.
+  [[nodiscard]] virtual diagnosis::Checked check(const std::vector<std::string>& results,
+                                                 const diagnosis::CheckOptions& options) const = 0;
+
+  /// Of one group, where the problem is a collective; else null.
+  [[nodiscard]] virtual const packed::Collective* collective() const { return nullptr; }
+
+  /// The input of the first group, in an engine's memory.
+  [[nodiscard]] virtual std::unique_ptr<Source> source(packed::Engine& engine) const = 0;
 };
 
 /// Reads the headers of the files, and the model. Throws an InputError if anything does not fit.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <vrank/diagnosis/orders.hpp>
 #include <vrank/tensor.hpp>
 
 namespace vrank::problems {
@@ -19,12 +20,14 @@ struct Request {
   std::optional<Shape> shape;
   std::optional<DType> dtype;
   std::optional<std::uint64_t> seed;
+  std::optional<Distribution> distribution;
 
   std::optional<std::string> op;
   std::optional<Index> root;
   std::optional<std::vector<Index>> counts;
   std::optional<Shape> mesh;
   std::optional<Index> axis;
+  diagnosis::RoundingRequest rounding;
 
   std::optional<std::string> mask;
   std::optional<std::vector<Index>> lengths;

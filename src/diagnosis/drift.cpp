@@ -1,0 +1,152 @@
+#include <vrank/diagnosis/drift.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <vrank/error.hpp>
+#include <vrank/packed/on_host.hpp>
+
+namespace vrank::diagnosis {
+namespace {
+
+using packed::Rounding;
+using Number = long double;  // squares of doubles cannot overflow it
+
+constexpr Index kMostColumns = Index{1} << 18;
+
+double smallest_normal(DType dtype) {
+  return visit_float(dtype, []<class T>(std::type_identity<T>) -> double {
+    return widen(bit_cast<T>(static_cast<Bits<T>>(Bits<T>{1} << Layout<T>::kMantissaBits)));
+  });
+}
+
+double epsilon(DType dtype) {
+  return visit_float(dtype, []<class T>(std::type_identity<T>) {
+    return std::ldexp(1., -Layout<T>::kMantissaBits);
+  });
+}
+
+struct Errors {
+  Number largest = 0;
+  Number squares = 0;
+  Number largest_exact = 0;
+  Number exact_squares = 0;
+  Index overflowed = 0;
+  Index underflowed = 0;
+
+  template <class T>
+  void add(const Rounding& way, std::span<const Total> totals, const T* results) {
+    const auto ranks = static_cast<double>(way.order->ranks);
+    const double divisor = way.divide == Divide::kNever ? 1 : ranks;
+    // Adding loses nothing to underflow; dividing and narrowing do.
+    const bool narrows = smallest_normal(way.accumulate) > smallest_normal(dtype_of<T>());
+    const double least_term = smallest_normal(way.accumulate) * (way.divide > Divide::kAfter ? ranks
+                                                                 : narrows                   ? 1
+                                                                                             : 0);
+    const double least_sum = divisor > 1 ? smallest_normal(dtype_of<T>()) * divisor : 0;
+    for (std::size_t c = 0; c < totals.size(); ++c) {
+      const Total& total = totals[c];
+      if (!is_finite(total.high)) continue;
+      underflowed +=
+          total.least < least_term || (total.high != 0 && std::abs(total.high) < least_sum) ? 1 : 0;
+      if (!is_finite(results[c])) {
+        ++overflowed;
+        continue;
+      }
+      // In units of the sum, where the exact result is known.
+      const Number error = std::abs(Number{widen(results[c])} * divisor - total.high - total.low);
+      const Number exact = std::abs(Number{total.high} + total.low);
+      largest = std::max(largest, error);
+      largest_exact = std::max(largest_exact, exact);
+      squares += error * error;
+      exact_squares += exact * exact;
+    }
+  }
+
+  [[nodiscard]] DriftRow row(const Rounding& way) const {
+    const auto ratio = [&](Number error, Number exact) {
+      if (overflowed > 0 && exact == 0) return std::numeric_limits<double>::infinity();
+      return error == 0 ? 0 : static_cast<double>(error / exact);
+    };
+    return {way.name,
+            way.accumulate,
+            way.divide,
+            ratio(largest, largest_exact),
+            std::sqrt(ratio(squares, exact_squares)),
+            overflowed,
+            underflowed};
+  }
+};
+
+/// Rows that pass one after the other, and then rounds of messages.
+std::pair<double, Index> traffic_of(const DriftRow& row, const Pattern& pattern) {
+  // A learnt order is the library's own choice, and so taken to be as cheap as a ring.
+  const Algorithm algorithm =
+      Algorithm::parse(row.order).value_or(Algorithm{Algorithm::Family::kRing});
+  const Schedule schedule = make_schedule(algorithm, pattern.kind, pattern.ranks);
+  const Index trips = schedule.symmetric ? 1 : 2;
+  Index rounds = schedule.pairs > 0 ? 2 : 0;
+  auto rows = static_cast<double>(rounds);
+  for (const Schedule::Step& step : schedule.steps) {
+    rows += static_cast<double>(trips * step.rounds) / static_cast<double>(step.parts);
+    rounds += trips * step.rounds;
+  }
+  return {rows, rounds};
+}
+
+}  // namespace
+
+Drift drift(packed::Engine& engine, const packed::Collective& collective, Source& source,
+            const DriftOptions& options) {
+  if (!takes_order(collective) || collective.reduction->name == "prod")
+    throw InputError(
+        "drift is for a sum or a mean of floats, in an all-reduce, reduce or reduce-scatter");
+  if (options.tolerance && *options.tolerance < 0)
+    throw InputError("--tolerance cannot be negative");
+  const std::vector<Rounding> ways =
+      roundings_of(collective, options.orders, options.accumulate, options.divide);
+  const Index count = std::ssize(ways);
+  const Pattern& pattern = collective.pattern;
+  const DType dtype = collective.input;
+  std::vector<Errors> errors(count);
+  const auto measure = [&](const Rows& rows, Index first_column) {
+    const Index total_bytes = rows.columns * Index{sizeof(Total)};
+    const Index pitch = round_up<Index>(rows.row_bytes(), 64);
+    const Index bytes = count * pitch + total_bytes;
+    const packed::Scratch space(engine, bytes);
+    for (Index way = 0; way < count; ++way)
+      engine.replay({ways[way], dtype, rows, first_column, space.get() + way * pitch});
+    engine.tally({dtype, rows, reinterpret_cast<Total*>(space.get() + count * pitch)});
+    const packed::OnHost results(engine, space.get(), bytes);
+    const std::span totals(reinterpret_cast<const Total*>(&results.bytes()[count * pitch]),
+                           rows.columns);
+#pragma omp parallel for if (rows.columns >= 4096)
+    for (Index way = 0; way < count; ++way) {
+      visit_float(dtype, [&]<class T>(std::type_identity<T>) {
+        errors[way].add(ways[way], totals,
+                        reinterpret_cast<const T*>(&results.bytes()[way * pitch]));
+      });
+    }
+  };
+  packed::for_each_slab(engine, dtype, source, pattern.ranks, pattern.units(),
+                        [&](const Rows& rows, Range columns) {
+                          for_each_slice({0, rows.columns}, kMostColumns, [&](Range part) {
+                            measure(rows.view({0, rows.count}, part), columns.begin + part.begin);
+                          });
+                        });
+
+  Drift result = {.tolerance = options.tolerance.value_or(epsilon(dtype))};
+  const auto cost = [&](const DriftRow& row) {
+    return std::tuple(size_of(row.accumulate), traffic_of(row, pattern), row.divide);
+  };
+  for (Index way = 0; way < count; ++way) {
+    const DriftRow& row = result.rows.emplace_back(errors[way].row(ways[way]));
+    const bool accurate = row.overflowed == 0 && row.rms_rel_error <= result.tolerance;
+    if (accurate && (!result.cheapest || cost(row) < cost(result.rows[*result.cheapest])))
+      result.cheapest = way;
+  }
+  return result;
+}
+
+}  // namespace vrank::diagnosis

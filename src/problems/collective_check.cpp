@@ -1,0 +1,170 @@
+// `check` on files: finds each group's result in them, whichever way they were dumped.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <vrank/files/rank_order.hpp>
+
+#include "collective_problem.hpp"
+
+namespace vrank::problems {
+namespace {
+
+using files::TensorFile;
+using oracle::ResultReader;
+
+/// A result may have stayed in the dtype of a narrower wire.
+TensorFile open_result(const std::string& spec, DType output, std::optional<DType> wire) {
+  const bool narrower =
+      wire && is_float(*wire) && is_float(output) && size_of(*wire) < size_of(output);
+  const auto open = [&]() -> TensorFile {
+    try {
+      return TensorFile::open(spec);
+    } catch (const InputError&) {
+      // Elements without a type are bfloat16 where that is expected.
+      if (output != DType::kBFloat16 && wire != DType::kBFloat16) throw;
+      return TensorFile::open(spec, DType::kBFloat16);
+    }
+  };
+  TensorFile file = open();
+  const DType dtype = file.info().dtype;
+  if (dtype == output || (narrower && dtype == wire)) return file;
+  const bool could_be_wire =
+      is_float(dtype) && is_float(output) && size_of(dtype) < size_of(output);
+  throw InputError(fmt::format(
+      "{} holds {}, but the result is {}{}", file.label(), name_of(dtype), name_of(output),
+      could_be_wire ? fmt::format("; if the job reduced in {0}, give --wire {0}", name_of(dtype))
+                    : ""));
+}
+
+void read_as(DType output, const TensorFile& file, Range elements, std::byte* out) {
+  const TensorInfo& info = file.info();
+  if (elements.empty()) return;
+  if (info.dtype == output) return file.read(element_count(info.shape), {0, 1}, elements, out);
+  visit_float(info.dtype, [&]<class Narrow>(std::type_identity<Narrow>) {
+    std::vector<Narrow> values(elements.size());
+    file.read(element_count(info.shape), {0, 1}, elements,
+              reinterpret_cast<std::byte*>(values.data()));
+    visit_float(output, [&]<class T>(std::type_identity<T>) {
+      std::ranges::transform(values, reinterpret_cast<T*>(out),
+                             [](Narrow x) { return convert<T>(widen(x)); });
+    });
+  });
+}
+
+class ResultFiles {
+ public:
+  ResultFiles(const CollectiveJob& job, const Shape& whole, const std::vector<std::string>& specs,
+              std::optional<DType> wire)
+      : job_(job) {
+    for (const std::string& spec : files::in_rank_order(specs))
+      files_.push_back(open_result(spec, output_, wire));
+    const Index ranks = job.mesh.ranks();
+    const Shape& first = files_[0].info().shape;
+    const Shape of_group = pattern_.result_shape(job.input.row_shape);
+    if (files_.size() == 1) {
+      stacked_ = pattern_.replicated() && element_count(first) != element_count(whole) &&
+                 !first.empty() && first[0] == ranks &&
+                 fits({first.begin() + 1, first.end()}, of_group);
+      require(files_[0], stacked_ || fits(first, whole), whole);
+      return;
+    }
+    if (pattern_.kind == Kind::kReduce || pattern_.kind == Kind::kGather)
+      throw InputError("only the root has this result, so --result takes one file");
+    if (std::ssize(files_) != ranks && (!pattern_.replicated() || job.mesh.groups() > 1)) {
+      throw InputError(fmt::format(
+          "there are {} results for {} ranks; give one file, or one a rank", files_.size(), ranks));
+    }
+    for (Index rank = 0; rank < std::ssize(files_); ++rank) {
+      const Index member = rank / job.mesh.stride() % pattern_.ranks;
+      const Shape due =
+          pattern_.replicated()
+              ? of_group
+              : Shape{pattern_.elements(pattern_.held_by({member, member + 1})).size()};
+      require(files_[rank], fits(files_[rank].info().shape, due), due);
+    }
+  }
+
+  [[nodiscard]] std::vector<ResultReader> copies_of(Index group) const {
+    if (files_.size() == 1 && !stacked_)
+      return {[=, this](Range elements, std::byte* out) { read_whole(group, elements, out); }};
+    if (!pattern_.replicated())
+      return {[=, this](Range elements, std::byte* out) { read_parts(group, elements, out); }};
+    std::vector<ResultReader> copies;
+    const Index count = stacked_ || job_.mesh.groups() > 1 ? pattern_.ranks : std::ssize(files_);
+    for (Index member = 0; member < count; ++member) {
+      const Index rank = job_.mesh.groups() > 1 ? job_.mesh.rank_of(group, member) : member;
+      const Index offset = stacked_ ? rank * pattern_.elements(pattern_.units()).size() : 0;
+      copies.emplace_back([=, this](Range elements, std::byte* out) {
+        read_as(output_, files_[stacked_ ? 0 : rank], elements.shifted(offset), out);
+      });
+    }
+    return copies;
+  }
+
+ private:
+  /// Flattened is fine, and so is cut into blocks; transposed is not.
+  [[nodiscard]] bool fits(const Shape& given, const Shape& due) const {
+    return element_count(given) == element_count(due) &&
+           (given == due || given.size() <= 1 || due.size() <= 1 || given[0] == 1 ||
+            cuts_rows(pattern_.kind) || gathers(pattern_.kind));
+  }
+
+  static void require(const TensorFile& file, bool holds, const Shape& due) {
+    if (holds) return;
+    throw InputError(fmt::format("{} has the shape {}, but the result there has {}", file.label(),
+                                 to_string(file.info().shape), to_string(due)));
+  }
+
+  void read_whole(Index group, Range elements, std::byte* out) const {
+    for (Index at = elements.begin; at < elements.end;) {
+      const Index end = job_.result_by_rank()
+                            ? std::min(elements.end, round_up(at + 1, pattern_.columns))
+                            : elements.end;
+      read_as(output_, files_[0], Range{0, end - at}.shifted(job_.whole_index(group, at)),
+              out + (at - elements.begin) * size_of(output_));
+      at = end;
+    }
+  }
+
+  void read_parts(Index group, Range elements, std::byte* out) const {
+    for (Index at = elements.begin; at < elements.end;) {
+      const Index member = pattern_.holder_of(at, {0, pattern_.ranks});
+      const Range held = pattern_.elements(pattern_.held_by({member, member + 1}));
+      const Range run = {at, std::min(elements.end, held.end)};
+      read_as(output_, files_[job_.mesh.rank_of(group, member)], run.shifted(-held.begin),
+              out + (at - elements.begin) * size_of(output_));
+      at = run.end;
+    }
+  }
+
+  const CollectiveJob& job_;
+  const Pattern& pattern_ = job_.collective.pattern;
+  DType output_ = job_.collective.output;
+  std::vector<TensorFile> files_;
+  bool stacked_ = false;  // one file, with a row for each rank's copy
+};
+
+}  // namespace
+
+diagnosis::Checked check_collective(const CollectiveJob& job, const Summary& summary,
+                                    const std::vector<std::string>& results,
+                                    const diagnosis::CheckOptions& options) {
+  const ResultFiles dumped(job, summary.outputs[0].shape, results, options.wire);
+  diagnosis::Checked all;
+  for (Index group = 0; group < job.mesh.groups(); ++group) {
+    const auto input = [&](packed::Engine& host) {
+      auto source = std::make_unique<Staged>(host, job.input);
+      source->aim(job.mesh.rank_of(group, 0), job.mesh.stride());
+      return source;
+    };
+    diagnosis::Checked checked =
+        diagnosis::check(job.collective, {input, dumped.copies_of(group)}, options);
+    if (job.mesh.groups() > 1) job.locate(group, checked.finding);
+    if (group == 0 || checked.finding.verdict > all.finding.verdict) all.order = checked.order;
+    all.finding.merge(checked.finding);
+  }
+  return all;
+}
+
+}  // namespace vrank::problems
