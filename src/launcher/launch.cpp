@@ -63,6 +63,7 @@ Handle write_mpi_script(std::span<const std::string> command, std::span<const Pr
     text += fmt::format("{}) export", rank);
     for (const auto& [name, value] : process.environment)
       text += fmt::format(" {}={}", name, shell_word(value));
+    if (!process.reads_input) text += "; exec </dev/null";
     // Open MPI takes a rank's input away once the output that it gave is closed.
     if (process.out.get() >= 0)
       text += fmt::format("; exec 9>&1 >{} 2>{}", process.out.path(), process.err.path());

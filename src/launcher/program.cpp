@@ -24,7 +24,8 @@ bool is_executable(const std::string& path) {
 }
 
 bool mentions_mpi(std::string_view text) {
-  return text.find("libmpi") != text.npos || text.find("mpi4py") != text.npos;
+  return text.find("libmpi") != std::string_view::npos ||
+         text.find("mpi4py") != std::string_view::npos;
 }
 
 /// Enough of a file to hold a script, or the names of a program's libraries.

@@ -14,8 +14,9 @@ files::TensorFile open(const std::string& path) {
     return files::TensorFile::open(path);
   } catch (const InputError& error) {
     const std::string_view message = error.what();
-    if (message.find("FILE:NAME") != message.npos) return files::TensorFile::open(path + ":x");
-    if (message.find("--dtype") != message.npos)
+    if (message.find("FILE:NAME") != std::string_view::npos)
+      return files::TensorFile::open(path + ":x");
+    if (message.find("--dtype") != std::string_view::npos)
       return files::TensorFile::open(path, DType::kBFloat16);
     throw;
   }
