@@ -5,7 +5,6 @@
 
 #include <vrank/doctor/doctor.hpp>
 #include <vrank/problems/agreement.hpp>
-#include <vrank/real/launch.hpp>
 
 #include "view.hpp"
 
@@ -29,6 +28,8 @@ Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(t
 Json json_of(std::string_view backend, const doctor::Finding& finding) {
   Json input = Json::array();
   for (const doctor::Number value : finding.input) input.push_back(to_json(value, finding.dtype));
+  const bool ended = !finding.failure.empty();
+  const auto if_returned = [&](Index value) { return ended ? Json() : Json(value); };
   return {{"backend", backend},
           {"name", finding.name},
           {"kind", name_of(finding.severity)},
@@ -42,12 +43,12 @@ Json json_of(std::string_view backend, const doctor::Finding& finding) {
           {"ranks", finding.ranks},
           {"count", finding.count},
           {"in_place", finding.in_place},
-          {"rank", finding.rank},
-          {"index", finding.index},
-          {"wrong", finding.wrong},
+          {"rank", if_returned(finding.rank)},
+          {"index", if_returned(finding.index)},
+          {"wrong", if_returned(finding.wrong)},
           {"input", input},
-          {"expected", to_json(finding.expected, finding.dtype)},
-          {"got", to_json(finding.got, finding.dtype)}};
+          {"expected", ended ? Json("a result") : to_json(finding.expected, finding.dtype)},
+          {"got", ended ? Json(finding.failure) : to_json(finding.got, finding.dtype)}};
 }
 
 Json json_of(const std::vector<Examination>& examinations) {
@@ -76,6 +77,9 @@ std::string text_of(const doctor::Finding& finding) {
                   fmt::join(finding.types, ", "), finding.call, finding.op.empty() ? "" : " ",
                   finding.op, finding.count, finding.type, finding.in_place ? " in place" : "",
                   finding.ranks, finding.ranks == 1 ? "rank" : "ranks");
+  if (!finding.failure.empty())
+    return text + fmt::format("  expected  a result\n  got       {}\n  {}\n", finding.failure,
+                              finding.why);
   std::vector<std::string> input;
   std::ranges::transform(finding.input, std::back_inserter(input), show);
   if (!input.empty()) text += fmt::format("  input     {}\n", fmt::join(input, ", "));
@@ -102,7 +106,7 @@ std::string text_of(const std::vector<Examination>& examinations) {
         backend.backend, backend.trials, backend.ranks, backend.passed.size(), bugs,
         std::ssize(backend.findings) - bugs);
     if (!backend.not_run.empty()) {
-      text += fmt::format("Not run, for lack of the op, the type or enough ranks: {}.\n",
+      text += fmt::format("Not run (skipped, or it lacks the op, the type or enough ranks): {}.\n",
                           fmt::join(backend.not_run, ", "));
     }
     for (const doctor::Finding& finding : backend.findings) text += text_of(finding);
@@ -116,6 +120,11 @@ class DoctorCommand final : public Command {
     parser.list("--backend", "NAME", "Only these, and fail if one is missing [all]",
                 [&](const std::string& name) { named_.push_back(&problems::find_backend(name)); });
     parser.number("--ranks", ranks_, 1, 128, "How many processes to start [7]");
+    parser.list("--skip", "TRAP", "Leave these traps out", [&](const std::string& name) {
+      doctor::require_trap(name);
+      skipped_.push_back(name);
+    });
+    declare_timeout(parser);
     parser.flag("--allow-open", allow_open_,
                 "Do not fail for behaviour that a standard leaves open");
     parser.flag("--json", json_, "Print one JSON document");
@@ -140,6 +149,7 @@ class DoctorCommand final : public Command {
   [[nodiscard]] Status status_of(const std::vector<Examination>& examinations) const;
 
   std::vector<const problems::BackendKind*> named_;
+  std::vector<std::string> skipped_;
   Index ranks_ = 0;
   bool allow_open_ = false;
   bool json_ = false;
@@ -152,9 +162,11 @@ void DoctorCommand::agree(real::HostCommunicator& world) const {
           fmt::format("--ranks is {}, but the launcher started {}", ranks_, world.processes()));
     }
   });
-  problems::Terms terms = {{"command", "doctor"}};
-  for (const auto* kind : chosen()) terms.emplace_back("backend", kind->name);
-  problems::agree_on(world, terms);
+  std::string backends;
+  for (const auto* kind : chosen())
+    backends += fmt::format("{}{}", backends.empty() ? "" : ",", kind->name);
+  problems::agree_on(
+      world, {{"backend", backends}, {"--skip", fmt::format("'{}'", fmt::join(skipped_, ","))}});
 }
 
 Status DoctorCommand::status_of(const std::vector<Examination>& examinations) const {
@@ -173,8 +185,8 @@ int DoctorCommand::execute(const Invocation& invocation) {
   std::optional<std::string> failure;
   if (!world && std::ranges::any_of(chosen(), can_start)) {
     try {
-      return real::relaunch(static_cast<int>(ranks_ != 0 ? ranks_ : kDefaultRanks),
-                            invocation.arguments);
+      return doctor::relaunch(static_cast<int>(ranks_ != 0 ? ranks_ : kDefaultRanks),
+                              invocation.arguments);
     } catch (const BackendError& error) {
       failure = error.what();
     }
@@ -182,7 +194,7 @@ int DoctorCommand::execute(const Invocation& invocation) {
   std::vector<Examination> examinations;
   for (const problems::BackendKind* kind : chosen()) {
     if (world && kind->is_real()) {
-      examinations.push_back(doctor::examine(*kind, world));
+      examinations.push_back(doctor::examine(*kind, world, skipped_));
     } else {
       examinations.push_back(failure && can_start(kind) ? doctor::broken(*kind, *failure)
                                                         : doctor::look_for(*kind));

@@ -103,10 +103,33 @@ def test_the_text_gives_input_expected_and_actual_value():
     ) in text
 
 
-def test_a_call_that_fails_names_its_trap():
-    result = vrank("doctor --backend mpi --ranks 2", env=planted("refuses-zero"), status=3)
-    assert "zero-elements" in result.stderr
-    assert "MPI_Allreduce failed" in result.stderr
+@pytest.mark.parametrize(
+    ("fault", "trap", "ranks", "got"),
+    [
+        ("refuses-zero", "zero-elements", 3, "MPI_Allreduce failed"),
+        ("crashes", "in-place", 2, "rank 2"),
+        ("hangs", "in-place", 2, "timeout"),
+    ],
+)
+def test_a_call_that_ends_the_job_is_a_finding(fault, trap, ranks, got):
+    [finding] = findings_of(fault, "--timeout 3" if fault == "hangs" else "").values()
+    assert (finding["name"], finding["kind"]) == (trap, "bug")
+    assert (finding["call"], finding["ranks"]) == ("all-reduce", ranks)
+    assert got in finding["got"]
+
+
+def test_a_death_that_does_not_repeat_is_no_finding(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "once").touch()
+    result = vrank("doctor --backend mpi --ranks 2", env=planted("is-killed-once"))
+    assert "starts again" in result.stderr
+
+
+def test_under_a_launcher_a_failed_call_names_the_trap_to_skip():
+    how = {"env": planted("refuses-zero"), "mpirun": 2}
+    assert "trap zero-elements" in vrank("doctor --backend mpi", status=3, **how).stderr
+    backends, _ = examine("--backend mpi --skip zero-elements", **how)
+    assert "zero-elements" in backends["mpi"]["not_run"]
 
 
 def test_under_a_launcher_it_uses_those_ranks():
@@ -131,7 +154,8 @@ def test_an_mpi_that_does_not_start_is_listed_and_fails():
     assert "mpirun" in mpi["advice"]
 
 
-def test_an_unknown_backend():
+def test_unknown_names():
+    assert "the traps are" in vrank("doctor --skip all", status=2).stderr
     assert "the backends are" in vrank("doctor --backend gloo", status=2).stderr
 
 

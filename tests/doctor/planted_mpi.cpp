@@ -1,8 +1,11 @@
 // Preloaded into a job, this replaces MPI_Allreduce with one that gives the defined answer,
 // whatever the installed MPI would do, but for the one fault that VRANK_PLANTED names.
 #include <mpi.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -36,7 +39,7 @@ T combine(T a, T b, MPI_Op op, bool in_vector) {
     T result = 0;
     const bool overflows = op == MPI_SUM ? __builtin_add_overflow(a, b, &result)
                                          : __builtin_mul_overflow(a, b, &result);
-    const bool saturates = std::is_signed_v<T> ? planted("signed-saturates") : false;
+    const bool saturates = std::is_signed_v<T> && planted("signed-saturates");
     return overflows && (saturates || (in_vector && planted("vectors-saturate")))
                ? std::numeric_limits<T>::max()
                : result;
@@ -62,12 +65,9 @@ void reduce_as(const void* in, void* out, int count, MPI_Op op, MPI_Comm comm, i
 
 template <class T>
 bool reduce_if(std::initializer_list<MPI_Datatype> names, MPI_Datatype type, auto... arguments) {
-  for (MPI_Datatype name : names) {
-    if (name != type) continue;
-    reduce_as<T>(arguments...);
-    return true;
-  }
-  return false;
+  const bool matches = std::ranges::count(names, type) > 0;
+  if (matches) reduce_as<T>(arguments...);
+  return matches;
 }
 
 bool reduce(MPI_Datatype type, auto... all) {
@@ -100,6 +100,12 @@ int MPI_Allreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_O
   if (planted("ignores-in-place") && in_place) return MPI_SUCCESS;
   if (planted("idle-alone") && ranks == 1) return MPI_SUCCESS;
   if (planted("refuses-zero") && count == 0) return MPI_ERR_COUNT;
+  if (in_place && rank == 1 && ranks == 2) {
+    if (planted("crashes")) std::raise(SIGSEGV);
+    if (planted("hangs")) pause();
+    // A file that can be removed only once stands for a signal from outside.
+    if (planted("is-killed-once") && unlink("once") == 0) std::raise(SIGKILL);
+  }
   if (planted("loses-tail") && count > 1 << 16 && type == MPI_FLOAT) --count;
 
   const bool arithmetic = op == MPI_SUM || op == MPI_PROD || op == MPI_MIN || op == MPI_MAX;

@@ -36,6 +36,8 @@ struct Finding {
   int ranks = 0;
   Index count = 0;  ///< elements a rank
   bool in_place = false;
+  std::string failure;  ///< how the call ended the job, if it did; then the rest is not set
+
   int rank = 0;               ///< the first to hold a wrong element
   Index index = 0;            ///< in that rank's buffer; may lie outside it
   Index wrong = 0;            ///< elements of that rank
@@ -66,8 +68,16 @@ Examination look_for(const problems::BackendKind& kind);
 /// For a backend that is installed, but has failed to start.
 Examination broken(const problems::BackendKind& kind, std::string reason);
 
+/// Throws an InputError that lists the traps, unless this is one.
+void require_trap(std::string_view name);
+
 /// Runs a real backend through the traps. Called by all of `world`.
 Examination examine(const problems::BackendKind& kind,
-                    const std::shared_ptr<real::HostCommunicator>& world);
+                    const std::shared_ptr<real::HostCommunicator>& world,
+                    std::span<const std::string> skipped = {});
+
+/// As `real::relaunch`, for a program that calls `examine`. If a trial ends the job, the job is
+/// started again; if the same trial ends it again, `examine` reports that and leaves the trial out.
+int relaunch(int processes, std::span<const std::string> arguments);
 
 }  // namespace vrank::doctor
