@@ -4,17 +4,18 @@ endif()
 
 # The package is laid out in build/python, where it can be imported.
 set(package ${PROJECT_BINARY_DIR}/python/vrank)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/vrank vrank/*.py vrank/py.typed)
+set(sources __init__.py __main__.py _diagnosis.py _libraries.py _types.py py.typed testing.py)
 foreach(source IN LISTS sources)
   configure_file(vrank/${source} ${package}/${source} COPYONLY)
 endforeach()
 
 nanobind_add_module(vrank_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN vrank
-  array.cpp call.cpp collectives.cpp lease.cpp library.cpp module.cpp sampling.cpp)
+  arguments.cpp array.cpp call.cpp collectives.cpp diagnosis.cpp lease.cpp library.cpp module.cpp
+  sampling.cpp)
 set_target_properties(vrank_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS
   VRANK_VERSION="${PROJECT_VERSION}")
-target_link_libraries(vrank_python PRIVATE vrank::packed fmt::fmt)
+target_link_libraries(vrank_python PRIVATE vrank::diagnosis fmt::fmt OpenMP::OpenMP_CXX)
 # Its own CUDA runtime must not get mixed up with PyTorch's.
 target_link_options(vrank_python PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -25,11 +25,11 @@ constexpr auto kDescriptions = [] {
   return all;
 }();
 
-DType dtype_by_name(nb::handle array) {
-  return parse_dtype(nb::cast<std::string_view>(helper("dtype_name")(array.attr("dtype"))));
-}
-
 }  // namespace
+
+DType take_dtype(nb::handle dtype) {
+  return parse_dtype(nb::cast<std::string_view>(helper("dtype_name")(dtype)));
+}
 
 nb::dlpack::dtype to_dlpack(DType dtype) { return describe(dtype); }
 
@@ -51,7 +51,7 @@ Array::Array(nb::handle value, const char* name)
     nb::dlpack::dltensor tensor;
     if (library->exchange->describe(object.ptr(), &tensor) != 0) {
       const nb::python_error error;
-      dtype_by_name(object);
+      take_dtype(object.attr("dtype"));  // the likeliest cause has a better message
       const std::string why = nb::str(error.value()).c_str();
       throw InputError(
           fmt::format("{} is no plain array in memory: {}", name, why.substr(0, why.find('\n'))));
@@ -68,19 +68,18 @@ Array::Array(nb::handle value, const char* name)
                  .strides = const_cast<Index*>(held.stride_ptr())});
   }
   writable = !library->immutable;
-  static const nb::handle is_neg = interned("is_neg");
-  negated_ = library->has_autograd && is_float(dtype) && object.attr(is_neg)().is(Py_True);
+  negated_ = is_float(dtype) && library->is_negated(object);
 }
 
 void Array::read_buffer() {
   // The buffer's own format cannot say bfloat16.
-  static const nb::handle attribute = interned("dtype");
+  static const nb::handle attribute = PyUnicode_InternFromString("dtype");
   static const nb::handle known = PyDict_New();
   const nb::object key = object.attr(attribute);
   if (PyObject* number = PyDict_GetItem(known.ptr(), key.ptr())) {
     dtype = static_cast<DType>(PyLong_AsLong(number));
   } else {
-    dtype = dtype_by_name(object);
+    dtype = take_dtype(key);
     known[key] = static_cast<int>(dtype);
   }
   if (PyObject_GetBuffer(object.ptr(), &buffer_, PyBUF_STRIDES) != 0) throw nb::python_error();
@@ -93,7 +92,7 @@ void Array::read_buffer() {
 void Array::read_dlpack(const nb::dlpack::dltensor& tensor) {
   const auto* found = std::ranges::find(kDescriptions, tensor.dtype);
   dtype = found != kDescriptions.end() ? kDTypes.at(found - kDescriptions.begin())
-                                       : dtype_by_name(object);
+                                       : take_dtype(object.attr("dtype"));
   switch (tensor.device.device_type) {
     case nb::device::cpu::value:
     case nb::device::cuda_host::value: break;
@@ -187,10 +186,6 @@ bool Array::repeats() const {
   return false;
 }
 
-bool Array::needs_gradient() const {
-  static const nb::handle requires_grad = interned("requires_grad");
-  return library->has_autograd && is_float(dtype) && object.attr(requires_grad).is(Py_True) &&
-         nb::cast<bool>(library->adapter.attr("records_gradients")());
-}
+bool Array::needs_gradient() const { return is_float(dtype) && library->needs_gradient(object); }
 
 }  // namespace vrank::python

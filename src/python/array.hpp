@@ -86,6 +86,9 @@ class Array {
 
 std::string device_name(int device);
 
+/// From any library's dtype, or a name.
+DType take_dtype(nb::handle dtype);
+
 nb::dlpack::dtype to_dlpack(DType dtype);
 
 }  // namespace vrank::python

@@ -114,7 +114,11 @@ nb::object Output::finish() {
     const Library& library = *call_.first().library;
     return library.immutable ? library.adapter.attr("adopt")(fresh_) : fresh_;
   }
-  if (fresh_.is_valid()) out_->object[nb::ellipsis()] = fresh_;
+  if (fresh_.is_valid()) {
+    out_->object[nb::ellipsis()] = fresh_;
+  } else {
+    out_->library->mark_changed(out_->object);
+  }
   return out_->object;
 }
 

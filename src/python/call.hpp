@@ -1,7 +1,9 @@
 // One call from Python: its arguments, its results, and where it runs.
 #pragma once
 
+#include <array>
 #include <list>
+#include <memory_resource>
 #include <optional>
 
 #include "array.hpp"
@@ -42,7 +44,9 @@ class Call {
 
   Array first_;
   Lease lease_;
-  std::list<Array> others_;
+  std::array<std::byte, 2048> space_;  // enough for most calls
+  std::pmr::monotonic_buffer_resource arena_{space_.data(), space_.size()};
+  std::pmr::list<Array> others_{&arena_};
 };
 
 /// Where a result goes: to `out`, or if that is None to a new array like the first argument.

@@ -1,40 +1,22 @@
-#include <fmt/format.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <vrank/error.hpp>
-#include <vrank/packed/collective.hpp>
-
+#include "arguments.hpp"
 #include "bindings.hpp"
-#include "call.hpp"
 
 namespace vrank::python {
 namespace {
 
 using namespace nb::literals;
-using Counts = std::optional<std::vector<Index>>;
-
-struct Options {
-  Kind kind;
-  std::string_view op;
-  Index axis = 0;
-  Index root = 0;
-  Counts counts;
-};
-
-/// Which slots count: a mask in the memory of the call, or lengths that are still on the host.
-struct Valid {
-  Mask mask;
-  std::vector<Index> lengths;
-};
 
 void run_groups(packed::Engine& engine, const packed::Collective& collective, const Groups& groups,
                 std::byte* out) {
   const Pattern& pattern = collective.pattern;
   const Index bytes = collective.bytes(pattern.units());
   if (bytes == 0) return;
-  if (groups.count > 1 && collective.reduction && !pattern.units_are_ranks() && groups.is_dense()) {
+  if (groups.count > 1 && collective.reduction && !collective.rounding &&
+      !pattern.units_are_ranks() && groups.is_dense()) {
     Rows all = groups.first;
     all.count *= groups.count;
     return packed::reduce_groups(engine, *collective.reduction,
@@ -50,12 +32,9 @@ AnyArray run(Call& call, const Options& options, nb::handle out, const Valid& va
   const Index axis = x.rank_axis(options.axis);
   Groups groups = call.groups(x, axis);
   groups.first.mask = valid.mask;
-  const Pattern pattern(options.kind, groups.first.count, groups.first.columns, options.root,
-                        options.counts);
-  const packed::Collective collective =
-      reduces(options.kind)
-          ? packed::Collective(pattern, packed::find_reduction(options.op, x.dtype))
-          : packed::Collective(pattern, x.dtype);
+  packed::Collective collective = make_collective(options, groups.first, x.dtype);
+  collective.rounding = diagnosis::make_rounding(options.rounding, collective);
+  const Pattern& pattern = collective.pattern;
 
   Shape shape = pattern.result_shape({x.extents.begin() + axis + 1, x.extents.end()});
   shape.insert(shape.begin(), x.extents.begin(), x.extents.begin() + axis);
@@ -79,58 +58,12 @@ AnyArray run(nb::handle x, const Options& options, nb::handle out) {
   return run(call, options, out);
 }
 
-Valid take_mask(Call& call, nb::handle value) {
-  const Array* mask = &call.take(value, "mask");
-  if (!std::ranges::equal(mask->extents, call.first().extents)) {
-    throw InputError(fmt::format("mask has the shape {}, but x has {}", to_string(mask->shape()),
-                                 to_string(call.first().shape())));
-  }
-  if (mask->dtype != DType::kBool) mask = &call.take(helper("as_bools")(mask->object), "mask");
-  const Rows rows = call.groups(*mask, mask->rank_axis(0)).first;
-  return {{reinterpret_cast<const std::uint8_t*>(rows.data), rows.pitch}};
-}
-
-Valid take_lengths(Call& call, nb::handle value) {
-  const Array& x = call.first();
-  const Index ranks = x.extents[x.rank_axis(0)];
-  const auto require_one_a_rank = [&](const Shape& shape) {
-    if (shape.size() == 1 && shape[0] == ranks) return;
-    throw InputError(
-        fmt::format("lengths has the shape {}, but there are {} ranks", to_string(shape), ranks));
-  };
-  Valid valid;
-  if (Library::of(value) != nullptr) {
-    const Array& array = call.take(value, "lengths");
-    if (is_float(array.dtype) || array.dtype == DType::kBool) {
-      throw InputError(fmt::format("lengths must be integers, not {}", name_of(array.dtype)));
-    }
-    require_one_a_rank(array.shape());
-    if (array.library->immutable) return take_lengths(call, array.object.attr("tolist")());
-    const auto* lengths = reinterpret_cast<const Index*>(call.dense(array, DType::kInt64).data);
-    if (array.device != kHost) return {{.lengths = lengths}};  // to look at them would mean a wait
-    valid.lengths.assign(lengths, lengths + ranks);
-  } else if (!nb::try_cast(value, valid.lengths)) {
-    throw nb::type_error("lengths must be a list or an array of integers");
-  }
-  require_one_a_rank({std::ssize(valid.lengths)});
-  for (Index rank = 0; rank < ranks; ++rank) {
-    const Index columns = x.elements() / ranks;
-    if (valid.lengths[rank] < 0 || valid.lengths[rank] > columns) {
-      throw InputError(fmt::format("the length of rank {} is {}, but a row has {} elements", rank,
-                                   valid.lengths[rank], columns));
-    }
-  }
-  return valid;
-}
-
 AnyArray masked_sum(const PackedArray& x, const Numbers& mask, const Numbers& lengths,
                     const AnyArray& out) {
   const Options options = {Kind::kReduceScatter, "sum"};
   if (mask.is_none() && lengths.is_none()) return run(helper("pad")(x), options, out);
-  if (!mask.is_none() && !lengths.is_none()) throw InputError("give mask or lengths, not both");
   Call call(x, "x");
-  return run(call, options, out,
-             mask.is_none() ? take_lengths(call, lengths) : take_mask(call, mask));
+  return run(call, options, out, take_valid(call, mask, lengths));
 }
 
 void bind_named_problems(nb::module_& module) {
@@ -158,40 +91,44 @@ void bind_named_problems(nb::module_& module) {
       "The number of set bits in the OR over ranks: integers (R, ...) give float32 (...).");
 }
 
+/// `kField` is the one option, if any, that only this kind has.
+template <auto... kField>
+auto reduction(Kind kind) {
+  return [kind](const PackedArray& x, std::string_view op, Index axis, const OrderName& order,
+                const AnyDType& accumulate, const AnyArray& out, const Text& divide,
+                std::remove_cvref_t<decltype(Options().*kField)>... value) {
+    Options options = {kind, op, axis, 0, {}, take_rounding(order, accumulate, divide)};
+    ((options.*kField = std::move(value)), ...);
+    return run(x, options, out);
+  };
+}
+
 void bind_reductions(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const char* about, auto... more) {
-    module.def(name, function, "x"_a, "op"_a = "sum", "axis"_a = 0, "out"_a = nb::none(), more...,
-               about);
+  const auto define = [&](const char* name, auto function, const char* about, auto... last) {
+    module.def(name, function, "x"_a, "op"_a = "sum", "axis"_a = 0, "order"_a = nb::none(),
+               "accumulate"_a = nb::none(), "out"_a = nb::none(), nb::kw_only(),
+               "divide"_a = nb::none(), last..., about);
   };
   define(
-      "all_reduce",
-      [](const PackedArray& x, std::string_view op, Index axis, const AnyArray& out) {
-        return run(x, {Kind::kAllReduce, op, axis}, out);
-      },
+      "all_reduce", reduction(Kind::kAllReduce),
       "`op` over the ranks, which lie along `axis`: (R, ...) gives (...).\n\n"
       "The ops are sum, prod, min, max, mean, and, or, xor, logsumexp and argmax. Each index of\n"
-      "the axes before `axis` is a group of ranks of its own.");
-  define(
-      "reduce",
-      [](const PackedArray& x, std::string_view op, Index axis, const AnyArray& out, Index root) {
-        return run(x, {Kind::kReduce, op, axis, root}, out);
-      },
-      "What `root` gets of a reduction: (R, ...) gives (...). See all_reduce.", nb::kw_only(),
-      "root"_a = 0);
-  define(
-      "reduce_scatter",
-      [](const PackedArray& x, std::string_view op, Index axis, const AnyArray& out,
-         Counts counts) {
-        return run(x, {Kind::kReduceScatter, op, axis, 0, std::move(counts)}, out);
-      },
-      "All ranks' blocks of a reduction together: (R, ...) gives (...). See all_reduce.\n\n"
-      "`counts` are the sizes of the blocks.",
-      nb::kw_only(), "counts"_a = nb::none());
-  define(
+      "the axes before `axis` is a group of ranks of its own.\n\n"
+      "`order` is a library's way of adding, such as \"ring\", or a file from `vrank learn`. Each\n"
+      "step is then rounded to the dtype of x, or to `accumulate`. A mean may `divide` \"after\"\n"
+      "the sum, \"before\" it, or by a rounded \"reciprocal\".");
+  define("reduce", reduction<&Options::root>(Kind::kReduce),
+         "What `root` gets of a reduction: (R, ...) gives (...). See all_reduce.", "root"_a = 0);
+  define("reduce_scatter", reduction<&Options::counts>(Kind::kReduceScatter),
+         "All ranks' blocks of a reduction together: (R, ...) gives (...). See all_reduce.\n\n"
+         "`counts` are the sizes of the blocks.",
+         "counts"_a = nb::none());
+  module.def(
       "scan",
       [](const PackedArray& x, std::string_view op, Index axis, const AnyArray& out) {
         return run(x, {Kind::kScan, op, axis}, out);
       },
+      "x"_a, "op"_a = "sum", "axis"_a = 0, "out"_a = nb::none(),
       "Row r of the result is `op` over ranks 0 to r: (R, ...) gives (R, ...). See all_reduce.");
 }
 

@@ -1,5 +1,7 @@
 #include "lease.hpp"
 
+#include <omp.h>
+
 #include <cstdint>
 #include <map>
 #include <set>
@@ -82,9 +84,16 @@ Lease::Lease(int device, void* stream) : current_(device), pool_(pool_of(device,
     engine_ = std::move(pool_.idle.back());
     pool_.idle.pop_back();
   }
+  if (forked) {
+    threads_ = omp_get_max_threads();
+    omp_set_num_threads(1);
+  }
 }
 
-Lease::~Lease() { pool_.idle.push_back(std::move(engine_)); }
+Lease::~Lease() {
+  if (threads_ > 0) omp_set_num_threads(threads_);
+  pool_.idle.push_back(std::move(engine_));
+}
 
 const Index* Lease::lasting(const std::vector<Index>& numbers) const {
   return pool_.captured ? pool_.constants.insert(numbers).first->data() : numbers.data();

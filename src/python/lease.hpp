@@ -40,6 +40,7 @@ class Lease {
 
   CurrentDevice current_;
   Pool& pool_;
+  int threads_ = 0;  // of OpenMP, to go back to
   std::unique_ptr<packed::Engine> engine_;
 };
 

@@ -11,7 +11,6 @@ nb::object helper(const char* name) { return nb::module_::import_("vrank._librar
 Library::Library(nb::object adapter)
     : adapter(std::move(adapter)),
       has_buffers(nb::cast<bool>(this->adapter.attr("has_buffers"))),
-      has_autograd(nb::cast<bool>(this->adapter.attr("has_autograd"))),
       immutable(nb::cast<bool>(this->adapter.attr("immutable"))) {
   const nb::object capsule = this->adapter.attr("exchange");
   if (capsule.is_none()) return;
@@ -45,6 +44,23 @@ void* Library::current_stream(int device) const {
     throw nb::python_error();
   }
   return stream;
+}
+
+bool Library::is_negated(nb::handle array) const {
+  return !is_neg_.is_none() && is_neg_(array).is(Py_True);
+}
+
+bool Library::needs_gradient(nb::handle array) const {
+  if (requires_grad_.is_none()) return false;
+  PyObject* property = requires_grad_.ptr();
+  const nb::object value =
+      nb::steal(Py_TYPE(property)->tp_descr_get(property, array.ptr(), nullptr));
+  if (!value.is_valid()) throw nb::python_error();
+  return value.is(Py_True) && nb::cast<bool>(adapter.attr("records_gradients")());
+}
+
+void Library::mark_changed(nb::handle array) const {
+  if (!increment_version_.is_none()) increment_version_(nb::make_tuple(array));
 }
 
 nb::object Library::empty(int device, DType dtype, const Shape& shape) {

@@ -39,20 +39,26 @@ class Library {
 
   [[nodiscard]] void* current_stream(int device) const;
 
+  /// PyTorch may put off a change of sign.
+  [[nodiscard]] bool is_negated(nb::handle array) const;
+  [[nodiscard]] bool needs_gradient(nb::handle array) const;
+  /// Lets autograd notice if a tensor that it has saved is overwritten.
+  void mark_changed(nb::handle array) const;
+
   /// A dense array from the library's own allocator, which knows of its streams and graphs.
   nb::object empty(int device, DType dtype, const Shape& shape);
 
   nb::object adapter;  ///< a `_libraries.Library`
   const ExchangeTable* exchange = nullptr;
   bool has_buffers;
-  bool has_autograd;
   bool immutable;
 
  private:
+  // None, except for PyTorch. Looking them up in each call would show in its time.
+  nb::object is_neg_ = adapter.attr("is_neg");
+  nb::object requires_grad_ = adapter.attr("requires_grad");
+  nb::object increment_version_ = adapter.attr("increment_version");
   std::map<std::pair<int, DType>, nb::object> allocators_;
 };
-
-/// A Python string that lasts as long as the process.
-inline nb::handle interned(const char* text) { return PyUnicode_InternFromString(text); }
 
 }  // namespace vrank::python

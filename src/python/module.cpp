@@ -21,5 +21,6 @@ NB_MODULE(_native, module) {
              "Frees the working memory that is kept between calls, and says how many bytes.\n\n"
              "What a CUDA graph uses is kept.");
   bind_collectives(module);
+  bind_diagnosis(module);
   bind_sampling(module);
 }

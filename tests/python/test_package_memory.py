@@ -117,6 +117,17 @@ def test_out_is_filled_and_returned(kind, rng):
         assert_same(kind.back(out), kind.back(fresh))
 
 
+@kinds("torch")
+def test_autograd_notices_an_out_that_it_has_saved(kind):
+    weights, out = kind(np.ones(3)).requires_grad_(), kind(np.ones(3))
+    loss = (weights * out).sum()
+    vrank.all_reduce(kind(np.ones((2, 3))), out=out)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with kind.module.inference_mode():
+        assert vrank.all_reduce(kind(np.ones((2, 3))), out=out + 1).tolist() == [2] * 3
+
+
 @writable_kinds
 def test_no_reference_is_kept(kind, rng):
     x, out = kind(whole_numbers(rng, (4, 6))), kind(np.empty(6, np.float32))
@@ -174,7 +185,7 @@ def test_the_child_of_a_fork_can_go_on(tmp_path):
         vrank.all_reduce(x)
         if os.fork() == 0:
             signal.alarm(60)
-            os._exit(int((vrank.all_reduce(x) != 8).any()))
+            os._exit(not vrank.check(x, vrank.all_reduce(x)))
         assert os.wait()[1] == 0
         """,
     )
@@ -200,7 +211,7 @@ def test_pytorch_from_before_the_c_exchange_api(kind, tmp_path):
         import torch, vrank
         torch.Tensor.__dlpack_c_exchange_api__ = None
         x = torch.arange(12, dtype=torch.bfloat16, device="{kind.device}").view(3, 4)
-        assert vrank.all_reduce(x.T).tolist() == [6, 22, 38]
+        assert vrank.all_reduce(x.T, out=x.new_empty(3)).tolist() == [6, 22, 38]
         """,
     )
 

@@ -43,6 +43,7 @@ def test_graphs_follow_their_input(rng):
         return [
             vrank.all_reduce(x),
             vrank.scan(x[:50].T),
+            vrank.all_reduce(x[:50] / 3, order="ring"),
             vrank.reduce_scatter_masked_sum(x[:3], lengths=[1, 4, 2]),
             *vrank.importance_sampling(samples, *model),
         ]

@@ -4,6 +4,8 @@ Row r of a packed array (R, ...) is what rank r holds; a list with one array a r
 NumPy, PyTorch, JAX and CuPy arrays are read where they lie, and results are of the same kind.
 """
 
+from vrank import testing
+from vrank._diagnosis import Cause, Check, Drift, DriftRow, Element, check, drift
 from vrank._native import (
     BackendError,
     InputError,
@@ -26,6 +28,11 @@ from vrank._native import __version__ as __version__
 
 __all__ = [
     "BackendError",
+    "Cause",
+    "Check",
+    "Drift",
+    "DriftRow",
+    "Element",
     "InputError",
     "all_gather",
     "all_reduce",
@@ -33,6 +40,8 @@ __all__ = [
     "all_to_all",
     "bitmask_or_popcount",
     "broadcast",
+    "check",
+    "drift",
     "free_scratch",
     "gather",
     "importance_sampling",
@@ -41,4 +50,5 @@ __all__ = [
     "reduce_scatter_masked_sum",
     "scan",
     "scatter",
+    "testing",
 ]

@@ -18,8 +18,10 @@ class Library:
 
     has_buffers = False  # its arrays are read by the buffer protocol; else by DLPack
     exchange: object = None  # DLPack's table of C functions; without one, `export` is called
-    has_autograd = False
     immutable = False  # results are made by `adopt`; else by `allocator`
+    is_neg: object = None
+    requires_grad: object = None
+    increment_version: object = None
 
     def __init__(self, module: str) -> None:
         self.module: Any = importlib.import_module(module)
@@ -49,6 +51,12 @@ class Library:
     def pad(self, row: Any, zeros: int) -> Any:
         return self.module.pad(row, (0, zeros))
 
+    def detach(self, x: Any) -> Any:
+        return x
+
+    def download(self, x: Any) -> Any:
+        return importlib.import_module("numpy").asanyarray(x)
+
 
 class NumPy(Library):
     has_buffers = True
@@ -64,6 +72,9 @@ class CuPy(Library):
 
     def stream(self, device: int) -> int:
         return int(self.module.cuda.get_current_stream(device).ptr)
+
+    def download(self, x: Any) -> Any:
+        return x.get()
 
 
 class Jax(Library):
@@ -94,12 +105,16 @@ class Jax(Library):
 
 
 class PyTorch(Library):
-    has_autograd = True
-
     def __init__(self, module: str) -> None:
         super().__init__(module)
         self.exchange = getattr(self.module.Tensor, "__dlpack_c_exchange_api__", None)
         self.records_gradients = self.module.is_grad_enabled
+        self.is_neg = self.module.Tensor.is_neg
+        self.requires_grad = self.module.Tensor.requires_grad
+        if self.exchange:
+            self.increment_version = self.module._C._increment_version
+        else:  # older ones take no tuple
+            self.increment_version = lambda one: self.module.autograd.graph.increment_version(*one)
 
     def admit(self, kind: Any) -> None:
         if kind.__torch_dispatch__ is not self.module.Tensor.__torch_dispatch__:
@@ -127,6 +142,12 @@ class PyTorch(Library):
 
     def pad(self, row: Any, zeros: int) -> Any:
         return self.module.cat([row, row.new_zeros(zeros)])
+
+    def detach(self, x: Any) -> Any:
+        return x.detach()
+
+    def download(self, x: Any) -> Any:
+        return x.detach().cpu()
 
 
 # By the module and the name of the arrays' class: the adapter, and the module that it works with.
@@ -194,6 +215,22 @@ def pad(rows: Any) -> list[Any]:
         for library, row in zip(libraries, rows, strict=True)
         if library
     ]
+
+
+def values_of(x: Any, *, on_host: bool) -> Any:
+    """An array, or a list of them, for a function that gives no array back."""
+    if isinstance(x, list | tuple):
+        return [values_of(row, on_host=on_host) for row in x]
+    if library := library_of(type(x)):
+        return library.download(x) if on_host else library.detach(x)
+    return x
+
+
+def join(blocks: Sequence[Any]) -> Any:
+    """Flattened, end to end."""
+    if not blocks or not (library := library_of(type(blocks[0]))):
+        return blocks
+    return library.module.concatenate([block.reshape(-1) for block in blocks])
 
 
 def as_bools(mask: Any) -> Any:

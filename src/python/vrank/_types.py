@@ -1,6 +1,7 @@
 """The types that the signatures name."""
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any, Protocol, TypeVar
 
 
@@ -11,3 +12,5 @@ class Shaped(Protocol):
 
 Array = TypeVar("Array", bound=Shaped)
 Numbers = Shaped | Sequence[Any]
+Order = str | PathLike[str]
+DType = object  # a name, or any library's dtype
