@@ -7,7 +7,7 @@ from program import BUILD, VRANK, execute, vrank, vrank_json
 
 
 def planted(fault):
-    """Variables under which MPI_Allreduce has that fault and no other; see doctor/planted_mpi.cpp."""
+    """Gives MPI_Allreduce that fault and no other; see doctor/planted_mpi.cpp."""
     return {"LD_PRELOAD": str(BUILD / "libvrank_planted_mpi.so"), "VRANK_PLANTED": fault}
 
 

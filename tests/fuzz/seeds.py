@@ -88,6 +88,22 @@ def logs():
     yield TABLE.replace(",", ";").encode("utf-16")
 
 
+def orders():
+    """For the collectives of orders.cpp."""
+    head = {"format": "vrank-order", "version": 1, "dtype": "float32", "ranks": 5, "count": 9}
+    runs = [[2, 0], [4, 1, 3], [9, 0, 1]]
+    plain = {"collective": "all-reduce", "op": "sum", "trees": ["0+1+(2+3)+4", "4+(3+(2+(1+0)))"]}
+    fused = {
+        "collective": "reduce-scatter",
+        "counts": [2, 2, 2, 2, 1],
+        "op": "mean",
+        "divide": "reciprocal",
+        "trees": ["0+1f+2f+(3+4f)", "0+1+2+3+4"],
+    }
+    for case in plain, fused:
+        yield json.dumps(head | case | {"accumulate": "float32", "runs": runs}).encode()
+
+
 if __name__ == "__main__":
     target, folder = sys.argv[1:]
     for number, seed in enumerate(globals()[target]()):
