@@ -20,11 +20,10 @@ void refuse_gradient(const Array& array) {
 /// Memory of our own, for a library that lets nobody write to its arrays.
 nb::object own_array(packed::Engine& engine, int device, DType dtype, const Shape& shape,
                      std::byte*& data) {
-  auto buffer =
-      std::make_unique<packed::Buffer>(engine.allocate(element_count(shape) * size_of(dtype)));
-  data = buffer->get();
-  const nb::capsule owner(buffer.release(),
-                          [](void* owned) noexcept { delete static_cast<packed::Buffer*>(owned); });
+  auto memory = std::make_unique<Collectable>(engine, element_count(shape) * size_of(dtype));
+  data = memory->buffer.get();
+  const nb::capsule owner(memory.release(),
+                          [](void* owned) noexcept { delete static_cast<Collectable*>(owned); });
   const std::vector<std::size_t> extents(shape.begin(), shape.end());
   return nb::cast(nb::ndarray<nb::array_api>(
       data, extents.size(), extents.data(), owner, nullptr, to_dlpack(dtype),

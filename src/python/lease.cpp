@@ -99,6 +99,16 @@ const Index* Lease::lasting(const std::vector<Index>& numbers) const {
   return pool_.captured ? pool_.constants.insert(numbers).first->data() : numbers.data();
 }
 
+Collectable::~Collectable() {
+#ifdef VRANK_CUDA
+  if (on_host) return;
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  buffer.reset();
+  cudaThreadExchangeStreamCaptureMode(&mode);
+#endif
+}
+
 Index free_scratch() {
   Index bytes = 0;
   for (auto& [queue, pool] : pools()) {

@@ -44,6 +44,18 @@ class Lease {
   std::unique_ptr<packed::Engine> engine_;
 };
 
+/// Memory that Python's collector may free at any time, even while a graph is being captured.
+struct Collectable {
+  Collectable(packed::Engine& engine, Index bytes)
+      : on_host(engine.on_host()), buffer(engine.allocate(bytes)) {}
+  Collectable(const Collectable&) = delete;
+  Collectable& operator=(const Collectable&) = delete;
+  ~Collectable();
+
+  bool on_host;
+  packed::Buffer buffer;
+};
+
 /// Frees the scratch memory that neither a running call nor a graph uses, and says how much.
 Index free_scratch();
 

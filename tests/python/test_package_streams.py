@@ -1,5 +1,7 @@
 """Calls are queued on the caller's stream, and can be captured in a CUDA graph."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -49,6 +51,7 @@ def test_graphs_follow_their_input(rng):
         ]
 
     graphs, results = [torch.cuda.CUDAGraph() for _ in range(2)], []
+    gc.collect()  # what other libraries free during a capture would spoil it
     for graph in graphs:
         with torch.cuda.graph(graph):
             results.append(calls())
@@ -65,6 +68,19 @@ def test_graphs_follow_their_input(rng):
         for replayed in results:
             for got, value in zip(replayed, expected, strict=True):
                 assert_same(tensor.back(got), tensor.back(value))
+
+
+def test_a_result_for_jax_can_be_freed_during_a_capture():
+    torch = tensor.module
+    x, graph = tensor(np.ones((2, 3), np.float32)), torch.cuda.CUDAGraph()
+    for_jax = vrank.all_reduce(Kind("jax", "cuda")(np.ones((2, 3), np.float32)))
+    gc.collect()
+    with torch.cuda.graph(graph):
+        del for_jax
+        gc.collect()
+        result = vrank.all_reduce(x)
+    graph.replay()
+    assert result.tolist() == [2] * 3
 
 
 def test_the_very_first_call_can_be_captured(tmp_path):
