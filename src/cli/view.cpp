@@ -73,12 +73,9 @@ Json describe(const diagnosis::Checked& checked) {
 }
 
 std::string paragraph(std::string_view text, std::string_view indent) {
-  constexpr std::size_t kWidth = 100;
   std::string lines;
   while (!text.empty()) {
-    const std::size_t room = kWidth - indent.size();
-    const std::size_t end =
-        text.size() <= room ? text.size() : std::min(text.rfind(' ', room), text.size());
+    const std::size_t end = std::min(text.find(". "), text.size() - 1) + 1;
     lines.append(indent).append(text.substr(0, end)).push_back('\n');
     text.remove_prefix(std::min(end + 1, text.size()));
   }

@@ -27,7 +27,7 @@ Json describe(const std::vector<Missing>& missing);
 /// The keys of a verdict.
 Json describe(const diagnosis::Checked& checked);
 
-/// Text in lines that fit a terminal, each after `indent`.
+/// A sentence a line, each after `indent`.
 std::string paragraph(std::string_view text, std::string_view indent = "");
 
 /// The name, and the op where there is a choice.

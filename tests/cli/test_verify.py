@@ -21,7 +21,8 @@ def assert_all_agree(report, backend, ranks):
     assert set(cases) == {(name, route) for name in NAMED for route in ("library", "ordered")}
     for (name, route), case in cases.items():
         exact = name == "bitmask-or-popcount" or (route == "ordered" and name != NAMED[3])
-        assert case["verdict"] in (["identical"] if exact else ["identical", "rounding"])
+        inexact = "rounding" if name == NAMED[3] else "replayed"
+        assert case["verdict"] in (["identical"] if exact else ["identical", inexact])
         assert (case["backend"], case["ranks"], case["wrong"]) == (backend, ranks, 0)
         assert case["calls"]
         assert case["compared"] > 0
