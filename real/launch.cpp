@@ -33,6 +33,8 @@ JoinWorld* load_plugin() {
   return reinterpret_cast<JoinWorld*>(entry);
 }
 
+bool is_loaded(const char* symbol) { return dlsym(RTLD_DEFAULT, symbol) != nullptr; }
+
 /// The watchdog is there before MPI starts, and until it has ended.
 struct WatchedWorld {
   explicit WatchedWorld(int process) : watchdog(process) {}
@@ -109,12 +111,14 @@ int relaunch(int processes, std::span<const std::string> arguments) {
                           mpirun()));
   }
   require_mpi();
-  // Open MPI asks for room for one queue of 4 MiB, and then fills a part of each.
-  require_shared_memory((Index{5} << 20) + processes * (Index{128} << 10),
-                        fmt::format("{} MPI processes", processes));
+  // Measured. UCX fills a queue in each process. Open MPI asks for room for one of 4 MiB, and then
+  // fills a little of each.
+  const Index shared_kib =
+      is_loaded("ucp_init_version") ? processes * Index{4224} : 5120 + processes * Index{128};
+  require_shared_memory(shared_kib << 10, fmt::format("{} MPI processes", processes));
   std::vector<std::string> command = {mpirun(), "-n", std::to_string(processes), program()};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  return supervise(std::move(command), processes);
+  return supervise(std::move(command), processes, is_loaded("ompi_mpi_comm_world"));
 }
 
 int report_status(int status) {

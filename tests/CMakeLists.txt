@@ -26,3 +26,7 @@ endif()
 
 add_subdirectory(diagnosis)
 add_subdirectory(fuzz)
+
+if(VRANK_MPI)
+  include(real/mpich.cmake)
+endif()

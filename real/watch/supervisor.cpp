@@ -80,15 +80,18 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { dismiss(); }
 
-  void start(std::vector<std::string>& command) {
-    Settings settings = local_mpi_settings();
+  /// Open MPI removes its files only if mpirun ends in order. In folders of their own, they can be
+  /// removed whatever happens.
+  void give_folders() {
     const char* temporary = std::getenv("TMPDIR");
     give_folder(board_->folders[0], temporary != nullptr ? temporary : "/tmp",
-                {"OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base"}, settings);
+                {"OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base"});
     give_folder(board_->folders[1], kSharedMemoryFolder,
                 {"OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory",
-                 kWindowFolderVariable},
-                settings);
+                 kWindowFolderVariable});
+  }
+
+  void start(std::vector<std::string>& command) {
     const Setting board = board_.setting();
     std::vector<char*> words;
     words.reserve(command.size() + 1);
@@ -105,7 +108,7 @@ class Supervisor {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);  // it would swallow the input
     dup2(STDERR_FILENO, STDOUT_FILENO);                           // what it says is no result
-    set_defaults(settings);
+    set_defaults(settings_);
     setenv(board.name.c_str(), board.value.c_str(), 1);
     execvp(words[0], words.data());
     _exit(127);
@@ -141,13 +144,11 @@ class Supervisor {
  private:
   static bool has_left(const Activity& seat) { return seat.presence == Presence::kLeft; }
 
-  /// Open MPI removes its files only if mpirun ends in order. In a folder of their own, they can be
-  /// removed whatever happens.
-  static void give_folder(std::span<char> folder, std::string_view parent,
-                          std::initializer_list<const char*> variables, Settings& settings) {
+  void give_folder(std::span<char> folder, std::string_view parent,
+                   std::initializer_list<const char*> variables) {
     write_field(folder, fmt::format("{}/vrank-XXXXXX", parent));
     if (mkdtemp(folder.data()) == nullptr) return write_field(folder, "");
-    for (const char* variable : variables) settings.push_back({variable, folder.data()});
+    for (const char* variable : variables) settings_.push_back({variable, folder.data()});
   }
 
   void take_pulses() {
@@ -190,6 +191,7 @@ class Supervisor {
 
   const OwnBoard& board_;
   Relay& relay_;
+  Settings settings_ = local_mpi_settings();
   Seconds limit_{timeout()};
   Roster roster_{limit_};
   Offspring offspring_;
@@ -198,7 +200,7 @@ class Supervisor {
 
 }  // namespace
 
-int supervise(std::vector<std::string> command, int processes) {
+int supervise(std::vector<std::string> command, int processes, bool is_open_mpi) {
   Relay relay;
   std::optional<Failure> failure;
   int status = 0;
@@ -207,6 +209,7 @@ int supervise(std::vector<std::string> command, int processes) {
     const HeldSignals held;
     const OwnBoard board(processes);
     Supervisor supervisor(board, relay);
+    if (is_open_mpi) supervisor.give_folders();
     supervisor.start(command);
     failure = supervisor.watch();
     status = board->status;

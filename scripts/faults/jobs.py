@@ -36,6 +36,12 @@ OWN_LAUNCHER = {
 
 
 @functools.cache
+def on_mpich() -> bool:
+    version = subprocess.run(["sh", "-c", f"{MPIRUN} --version"], capture_output=True, check=False)
+    return b"HYDRA" in version.stdout
+
+
+@functools.cache
 def can_mount() -> bool:
     """Whether a process can be given mounts of its own."""
     trial = ["sh", "-c", "unshare --mount mount -t tmpfs none /dev/shm"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 import campaign
 import numpy as np
 import pytest
-from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, start, wait_until
+from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, on_mpich, start, wait_until
 
 from program import digest, execute, vrank
 
@@ -42,12 +43,14 @@ def message_of(job, status=3, timeout=TIMEOUT, grace=0):
         (Fault("MPI_Allreduce", "stop", 2), RAN_OUT + "rank 2 stopped answering in MPI_Allreduce"),
         (Fault("MPI_Allreduce", "sleep", 1), RAN_OUT + "rank 1 slept in MPI_Allreduce"),
         (Fault("MPI_Allreduce", "skip", 1), "in MPI_Allreduce; rank 1 waited in vrank's own"),
-        (Fault("main", "sleep", 1), "rank 1 did not arrive; ranks 0, 2 waited in MPI_Init"),
+        (Fault("main", "sleep", 1), RAN_OUT + "rank 1 did not arrive; ranks 0, 2 "),
         (Fault("pwrite", "sleep", 0), RAN_OUT + "rank 0 slept after"),
     ],
     ids=lambda value: f"{value.action}_in_{value.call}" if isinstance(value, Fault) else "",
 )
 def test_the_message_names_the_rank_and_the_step(fault, expected):
+    if on_mpich() and "died" in expected:
+        expected = "died in MPI_Allreduce"  # its launcher kills the others at once
     assert expected in message_of(start(LIBRARY, 3, fault))
 
 
@@ -75,7 +78,7 @@ def test_a_rank_that_never_starts_mpi():
         ending = job.finish(grace=2)
     assert ending.status not in (0, None)
     assert not ending.leftovers
-    assert "rank 0 waited in MPI_Init" in ending.stderr
+    assert re.search("rank 0 (waited|slept) in MPI_Init", ending.stderr)
 
 
 @EITHER_LAUNCHER

@@ -1,19 +1,19 @@
 """Jobs on two hosts: network namespaces with names of their own, and TCP between them."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, after_mounting, wait_until
+from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, after_mounting, on_mpich, wait_until
 
 from program import digest, execute, vrank
 
 TIMEOUT = 2
 NAMES = ["left", "right"]
-ON_MPICH = "HYDRA" in execute(Path(MPIRUN), "--version").stdout if shutil.which(MPIRUN) else False
 OVER_TCP = OWN_LAUNCHER | {
     "OMPI_MCA_btl": "self,vader,tcp",
     "OMPI_MCA_btl_tcp_if_include": "wire",
@@ -54,7 +54,7 @@ class Hosts:
         agent = self.folder / "agent"
         agent.write_text(
             '#!/bin/sh\nwhile [ "$1" != right ]; do shift; done\nshift\n'
-            f'exec {" ".join(self.enter("right"))} sh -c "$*"\n'
+            f'exec {shlex.join(self.log_in("right"))} sh -c "$*"\n'
         )
         agent.chmod(0o755)
 
@@ -65,7 +65,8 @@ class Hosts:
             self.on(name, f"ip address add {network}.{number}/24 dev {link}")
             self.on(name, "ip link set lo up")
             self.on(name, f"ip link set {link} up")
-        assert wait_until(lambda: "state UP" in self.on("left", f"ip link show {link}"), 10)
+        show = f"ip link show {link}"
+        assert wait_until(lambda: all("state UP" in self.on(name, show) for name in NAMES), 10)
 
     def close(self):
         for holder in self.holders.values():
@@ -73,6 +74,10 @@ class Hosts:
 
     def enter(self, name):
         return ["nsenter", "--net", "--uts", "--target", str(self.holders[name].pid)]
+
+    def log_in(self, name):
+        """With the host's own devices in /sys, where UCX looks for them."""
+        return self.enter(name) + after_mounting("-t sysfs none /sys", [])
 
     def on(self, name, command):
         return subprocess.check_output(self.enter(name) + command.split(), text=True)
@@ -84,11 +89,11 @@ class Hosts:
     def start(self, arguments, fault=None, env=None):
         """Ranks 0 and 1 on the left, with the launcher, and rank 2 on the right."""
         agent = str(self.folder / "agent")
-        if ON_MPICH:
+        if on_mpich():
             options = ["-launcher", "ssh", "-launcher-exec", agent, "-hosts", "left:2,right:1"]
         else:
             options = ["--mca", "plm_rsh_agent", agent, "--host", "left:2,right:1"]
-        command = [*self.enter("left"), MPIRUN, *options, "-n", "3", VRANK, *arguments.split()]
+        command = [*self.log_in("left"), MPIRUN, *options, "-n", "3", VRANK, *arguments.split()]
         return Job(
             after_mounting(f"--bind {self.folder}/hosts /etc/hosts", command),
             fault,
@@ -144,8 +149,8 @@ def cut_the_wire(hosts, env=None):
     """The ending, and the seconds after which the ranks and the launcher were gone."""
     command = f"bench all-reduce --backend mpi --shape 16Ki -n 9000000 --timeout {TIMEOUT}"
     with hosts.start(command, env=env) as job:
-        assert wait_until(lambda: hosts.bytes_sent() > 500_000, 60), job.finish(0)
-        assert len(job.ranks()) == 3
+        wait_until(lambda: hosts.bytes_sent() > 500_000 or job.process.poll() is not None, 60)
+        assert len(job.ranks()) == 3, job.finish(0)
         hosts.on("right", "ip link set wire down")
         cut = time.monotonic()
         wait_until(lambda: not job.ranks(), 60)
@@ -175,7 +180,7 @@ def test_the_only_link_is_cut(hosts):
     assert "on right" in ending.messages[0]
 
 
-@pytest.mark.skipif(ON_MPICH, reason="this sets the ports of Open MPI")
+@pytest.mark.skipif(on_mpich(), reason="this sets the ports of Open MPI")
 def test_ranks_whose_watchdogs_cannot_meet_say_so(hosts):
     # Only MPI's ports are let through, as behind a strict firewall.
     others = "32768-60999"
@@ -193,7 +198,7 @@ def test_ranks_whose_watchdogs_cannot_meet_say_so(hosts):
 
 @pytest.mark.parametrize("own", [False, True], ids=["by_vrank", "by_the_user"])
 def test_a_launcher_of_another_mpi(own):
-    foreign = shutil.which("mpirun.openmpi" if ON_MPICH else "mpirun.mpich")
+    foreign = shutil.which("mpirun.openmpi" if on_mpich() else "mpirun.mpich")
     if not foreign:
         pytest.skip("this needs both Open MPI and MPICH")
     if own:

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from jobs import VRANK, Job, after_mounting, can_mount, start
+from jobs import VRANK, Job, after_mounting, can_mount, on_mpich, start
 
 from program import vrank
 
@@ -64,8 +64,9 @@ def test_an_output_file_on_a_full_disk(backend, name, tmp_path):
 @pytest.mark.parametrize(
     ("size", "ranks", "expected"),
     [
-        ("1m", 4, "5.5 MiB are needed for 4 MPI processes, but /dev/shm has 1.0 MiB free"),
-        ("7m", 16, "MiB are needed for the ordered route"),
+        ("1m", 4, "MiB are needed for 4 MPI processes, but /dev/shm has 1.0 MiB free"),
+        # Enough for MPI's own queues.
+        (*(("17m", 4) if on_mpich() else ("7m", 16)), "MiB are needed for the ordered route"),
     ],
 )
 def test_too_little_shared_memory(size, ranks, expected):
