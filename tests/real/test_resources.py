@@ -75,6 +75,39 @@ def test_too_little_shared_memory(size, ranks, expected):
     assert expected in message
 
 
+def test_more_host_memory_than_there_is():
+    message = vrank("run all-reduce --shape 1024Gi --backend cpu", status=3).stderr
+    assert "out of host memory: 41943" in message
+
+
+NEEDS_256_MIB = "run all-reduce --shape 64Mi --ranks 2 --backend"
+
+
+@needs_mounts
+@BACKENDS
+def test_host_memory_that_linux_would_grant_but_does_not_have(backend, tmp_path):
+    (tmp_path / "meminfo").write_text("MemTotal: 999999 kB\nMemAvailable: 204800 kB\n")
+    command = [VRANK, *NEEDS_256_MIB.split(), backend]
+    message = refusal(Job(after_mounting(f"--bind {tmp_path}/meminfo /proc/meminfo", command)), 3)
+    assert "out of host memory: 320 MiB more are needed, and 200 MiB are free" in message
+
+
+@needs_mounts
+def test_the_memory_limit_of_a_container(tmp_path):
+    files = {
+        "memory.max": 1000 << 20,
+        "memory.current": 950 << 20,
+        "memory.stat": f"anon 1\ninactive_file {100 << 20}\nactive_file {50 << 20}",
+        "meminfo": "MemAvailable: 99999999 kB",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    command = [VRANK, *NEEDS_256_MIB.split(), "cpu"]
+    command = after_mounting(f"--bind {tmp_path}/meminfo /proc/meminfo", command)
+    message = refusal(Job(after_mounting(f"--bind {tmp_path} /sys/fs/cgroup", command)), 3)
+    assert "and 200 MiB are free" in message
+
+
 @pytest.mark.gpu
 def test_too_little_gpu_memory():
     message = vrank("bench all-reduce --backend cuda --shape 128Gi", status=3).stderr
