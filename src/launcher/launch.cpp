@@ -9,6 +9,7 @@
 #include "network.hpp"
 #include "program.hpp"
 #include "supervisor.hpp"
+#include "watch/board.hpp"
 
 namespace vrank::launcher {
 namespace {
@@ -65,15 +66,16 @@ Handle write_mpi_script(std::span<const std::string> command, std::span<const Pr
       text += fmt::format(" {}={}", name, shell_word(value));
     if (!process.reads_input) text += "; exec </dev/null";
     // Open MPI takes a rank's input away once the output that it gave is closed.
-    if (process.out.get() >= 0)
-      text += fmt::format("; exec 9>&1 >{} 2>{}", process.out.path(), process.err.path());
+    if (process.out)
+      text += fmt::format("; exec 9>&1 >{} 2>{}", real::path_of(process.out),
+                          real::path_of(process.err));
     text += ";;\n";
   }
   text += "*) echo 'vrank: this mpirun gives a process no rank' >&2; exit 3;;\nesac\nexec";
   for (const std::string& word : command) text += ' ' + shell_word(word);
 
   constexpr const char* kAction = "write the script for mpirun";
-  Handle script(memfd_create("vrank-launch", MFD_CLOEXEC), kAction);
+  Handle script = opened(memfd_create("vrank-launch", MFD_CLOEXEC), kAction);
   checked(write(script.get(), text.data(), text.size()), kAction);
   return script;
 }
@@ -104,10 +106,9 @@ int launch(const Options& options) {
   for (int rank = 0; rank < layout.ranks; ++rank)
     ranks[rank] = plan_rank(options, layout, rank, relay);
   const Handle script = write_mpi_script(options.command, ranks);
-  supervisor.watch(
-      spawn({real::mpirun(), "-n", std::to_string(layout.ranks), "/bin/sh", script.path()},
-            {.reads_input = true}),
-      "mpirun");
+  supervisor.watch_mpirun(
+      spawn({real::mpirun(), "-n", std::to_string(layout.ranks), "/bin/sh", real::path_of(script)},
+            {.reads_input = true}));
   return supervisor.wait();
 }
 

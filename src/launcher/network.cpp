@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kGoOffline = "make a network namespace for --offline";
 
 void write_setting(const char* path, const std::string& text) {
-  const Handle file(open(path, O_WRONLY | O_CLOEXEC), kGoOffline);
+  const Handle file = opened(open(path, O_WRONLY | O_CLOEXEC), kGoOffline);
   checked(write(file.get(), text.data(), text.size()), kGoOffline);
 }
 
@@ -24,7 +24,7 @@ void write_setting(const char* path, const std::string& text) {
 
 int free_port() {
   constexpr const char* kAction = "find a free port";
-  const Handle probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), kAction);
+  const Handle probe = opened(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), kAction);
   sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof(address);
   checked(bind(probe.get(), reinterpret_cast<sockaddr*>(&address), size), kAction);
@@ -42,7 +42,7 @@ void go_offline() {
     write_setting("/proc/self/uid_map", user);
     write_setting("/proc/self/gid_map", group);
   }
-  const Handle control(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), kGoOffline);
+  const Handle control = opened(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), kGoOffline);
   ifreq loopback = {.ifr_ifrn = {"lo"}};
   loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
   checked(ioctl(control.get(), SIOCSIFFLAGS, &loopback), kGoOffline);

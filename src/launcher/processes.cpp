@@ -4,12 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <cctype>
 #include <cstdio>
-#include <filesystem>
-#include <fstream>
-#include <map>
-#include <sstream>
 
 namespace vrank::launcher {
 namespace {
@@ -49,23 +44,6 @@ pid_t fork_dependant(int signal) {
   _exit(exit_status(ending));
 }
 
-std::multimap<pid_t, pid_t> children_by_parent() {
-  std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
-    const std::string number = entry.path().filename();
-    std::string stat;
-    if (std::isdigit(number[0]) == 0) continue;
-    std::getline(std::ifstream(entry.path() / "stat"), stat, '\0');
-    // "pid (any name) state parent ..."
-    char state = 0;
-    pid_t parent = 0;
-    if (std::istringstream(stat.substr(stat.rfind(')') + 1)) >> state >> parent)
-      children.emplace(parent, std::stoi(number));
-  }
-  return children;
-}
-
 }  // namespace
 
 sigset_t continue_in_child() {
@@ -79,7 +57,6 @@ sigset_t continue_in_child() {
   }
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   if (const pid_t child = fork_dependant(SIGTERM); child != 0) stand_in_for(child, signals);
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGPIPE, SIG_IGN);
   return signals;
 }
@@ -87,8 +64,8 @@ sigset_t continue_in_child() {
 pid_t spawn(std::vector<std::string> command, const Process& process) {
   if (const pid_t child = fork_dependant(SIGKILL); child != 0) return child;
   if (!process.reads_input) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  if (process.out.get() >= 0) dup2(process.out.get(), STDOUT_FILENO);
-  if (process.err.get() >= 0) dup2(process.err.get(), STDERR_FILENO);
+  if (process.out) dup2(process.out.get(), STDOUT_FILENO);
+  if (process.err) dup2(process.err.get(), STDERR_FILENO);
   for (const auto& [name, value] : process.environment) setenv(name.c_str(), value.c_str(), 1);
   std::signal(SIGPIPE, SIG_DFL);
   unblock_signals();
@@ -98,18 +75,6 @@ pid_t spawn(std::vector<std::string> command, const Process& process) {
   execvp(words[0], words.data());
   dprintf(STDERR_FILENO, "vrank: cannot run '%s': %s\n", words[0], std::strerror(errno));
   _exit(127);
-}
-
-void signal_descendants(int signal) {
-  auto children = children_by_parent();
-  for (std::vector<pid_t> parents = {getpid()}; !parents.empty();) {
-    const pid_t parent = parents.back();
-    parents.pop_back();
-    while (const auto child = children.extract(parent)) {
-      kill(child.mapped(), signal);
-      parents.push_back(child.mapped());
-    }
-  }
 }
 
 int exit_status(int ending) {

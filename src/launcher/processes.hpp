@@ -1,4 +1,4 @@
-// Starting processes, and reaching all that they start.
+// Starting the processes of a job.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,7 @@
 
 namespace vrank::launcher {
 
-/// Returns in a child, which adopts orphans and gets SIGTERM if its parent dies. The parent passes
+/// Returns in a child, which gets SIGTERM if its parent dies. The parent passes
 /// on signals and then ends as the child does. The signals returned are blocked in both.
 sigset_t continue_in_child();
 
@@ -28,15 +28,12 @@ constexpr bool is_for_ranks(int signal) { return signal == SIGUSR1 || signal == 
 struct Process {
   real::Settings environment;  ///< on top of this process's
   bool reads_input = false;
-  Handle out;  ///< if there is none, this process's own
-  Handle err;
+  Handle out{};  ///< if there is none, this process's own
+  Handle err{};
 };
 
 /// Starts the command in this process's group, so that the terminal's keys and input reach it.
 pid_t spawn(std::vector<std::string> command, const Process& process);
-
-/// Signals this process's children, theirs, and so on.
-void signal_descendants(int signal);
 
 /// As a shell reports it.
 int exit_status(int ending);

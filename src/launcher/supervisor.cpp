@@ -7,6 +7,8 @@ namespace vrank::launcher {
 namespace {
 
 constexpr int kTickMilliseconds = 100;
+constexpr std::chrono::seconds kTimeToTidy(4);
+constexpr std::chrono::seconds kLongestDeath(30);
 
 auto now() { return std::chrono::steady_clock::now(); }
 
@@ -19,12 +21,7 @@ std::string describe_signal(int signal) {
 Supervisor::Supervisor(const Options& options, const sigset_t& signals, Relay& relay)
     : options_(options),
       relay_(relay),
-      signals_(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "wait for signals") {}
-
-// NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out
-Supervisor::~Supervisor() {
-  if (!running_.empty()) signal_descendants(SIGKILL);
-}
+      signals_(opened(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "wait for signals")) {}
 
 int Supervisor::wait() {
   const Time start = now();
@@ -33,7 +30,12 @@ int Supervisor::wait() {
   while (reap(-1)) {
     if (!running_.empty()) last_rank_seen = now();
     if (kill_at_) {
-      if (now() >= *kill_at_) signal_descendants(SIGKILL);
+      if (now() >= *kill_at_ + kTimeToTidy) spared_.clear();
+      if (now() >= *kill_at_) offspring_.signal(SIGKILL, spared_);
+      if (now() >= *kill_at_ + kLongestDeath) {
+        relay_.say("a process is still there after SIGKILL, perhaps stuck in a driver");
+        break;
+      }
     } else if (running_.empty()) {
       // What the ranks have left running may be about to end by itself.
       if (now() - last_rank_seen > Seconds(1)) stop(SIGTERM);
@@ -100,8 +102,8 @@ bool Supervisor::reap(pid_t which) {
 void Supervisor::stop(int signal) {
   if (kill_at_) return;
   kill_at_ = now() + Seconds(options_.grace);
-  signal_descendants(signal);
-  signal_descendants(SIGCONT);
+  offspring_.signal(signal, spared_);
+  offspring_.signal(SIGCONT);
 }
 
 }  // namespace vrank::launcher

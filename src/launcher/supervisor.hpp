@@ -6,12 +6,14 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include <vrank/launcher/launch.hpp>
 
 #include "processes.hpp"
 #include "relay.hpp"
+#include "watch/offspring.hpp"
 
 namespace vrank::launcher {
 
@@ -19,12 +21,16 @@ class Supervisor {
  public:
   /// `signals` are those of `continue_in_child`.
   Supervisor(const Options& options, const sigset_t& signals, Relay& relay);
-  Supervisor(const Supervisor&) = delete;
-  Supervisor& operator=(const Supervisor&) = delete;
-  ~Supervisor();
 
   /// The job fails if this child does.
   void watch(pid_t child, std::string name) { running_[child] = std::move(name); }
+
+  /// mpirun removes its shared memory when its ranks end, but not at a second signal, and the first
+  /// may have gone to the whole group. So it gets none but a late SIGKILL.
+  void watch_mpirun(pid_t child) {
+    watch(child, "mpirun");
+    spared_ = {child};
+  }
 
   /// As `launch`.
   int wait();
@@ -43,7 +49,9 @@ class Supervisor {
   const Options& options_;
   Relay& relay_;
   Handle signals_;
+  real::Offspring offspring_;
   std::map<pid_t, std::string> running_;
+  std::set<pid_t> spared_;
   std::optional<Time> kill_at_;
   int status_ = 0;
   bool interrupted_ = false;

@@ -1,4 +1,4 @@
-// System calls that throw, and descriptors that close.
+// System calls that throw.
 #pragma once
 
 #include <unistd.h>
@@ -6,9 +6,10 @@
 #include <cerrno>
 #include <cstring>
 #include <string>
-#include <utility>
 
 #include <vrank/error.hpp>
+
+#include "watch/handle.hpp"
 
 namespace vrank::launcher {
 
@@ -18,29 +19,8 @@ Result checked(Result result, const char* action) {
   return result;
 }
 
-class Handle {
- public:
-  Handle() = default;
-  Handle(int number, const char* action) : number_(checked(number, action)) {}
-  Handle(Handle&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Handle& operator=(Handle&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Handle() {
-    if (number_ >= 0) close(number_);
-  }
+using real::Handle;
 
-  /// Negative if there is none.
-  [[nodiscard]] int get() const { return number_; }
-
-  /// Where a process that has not inherited it can open it.
-  [[nodiscard]] std::string path() const {
-    return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(number_);
-  }
-
- private:
-  int number_ = -1;
-};
+inline Handle opened(int number, const char* action) { return Handle(checked(number, action)); }
 
 }  // namespace vrank::launcher

@@ -280,6 +280,16 @@ def test_an_mpi_programs_status_is_passed_on():
     launch("-n 2", MPI_PROGRAM, "5", status=5)
 
 
+@needs_mpi
+def test_a_signal_to_the_whole_group_lets_mpirun_tidy_up(tmp_path):
+    how = {"env": os.environ | {"TMPDIR": str(tmp_path)}, "start_new_session": True}
+    with started("-n 2 --mpi", "echo; exec sleep 600", **how) as job:
+        assert (job.stdout.readline() + job.stdout.readline()).count("\n") == 2
+        os.killpg(job.pid, signal.SIGTERM)
+        assert job.wait(60) == 143
+    assert not list(tmp_path.iterdir())
+
+
 @needs_torch
 @pytest.mark.parametrize(
     ("backend", "kind"),
