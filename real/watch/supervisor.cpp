@@ -132,7 +132,8 @@ class Supervisor {
         return Failure{failure_status, board_->failure_message.data()};
       if (const auto fault = roster_.fault()) return Failure{.message = *fault};
       if (over) return outcome(ending);
-      if (std::ranges::all_of(board_->seats(), has_left) && (finished_for += lap) >= limit_) {
+      if (std::ranges::all_of(board_->seats(), has_left)) finished_for += lap;
+      if (finished_for >= limit_) {
         return Failure{.message = fmt::format(
                            "the timeout of {:g} s ran out: all ranks finished, but mpirun did not",
                            limit_.count())};

@@ -65,7 +65,8 @@ int JobCommand::execute(const Invocation& invocation) {
     std::vector<std::string_view> routes;
     std::ranges::transform(job.backends, std::back_inserter(backends),
                            &problems::BackendKind::name);
-    for (const real::Route route : job.routes) routes.push_back(name_of(route));
+    std::ranges::transform(job.routes, std::back_inserter(routes),
+                           [](real::Route route) { return name_of(route); });
     problems::Terms all = {{"backend", fmt::format("{}", fmt::join(backends, ","))},
                            {"route", fmt::format("{}", fmt::join(routes, ","))}};
     for (const auto& problem : job.problems)

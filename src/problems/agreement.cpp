@@ -9,6 +9,8 @@ namespace vrank::problems {
 
 void together(real::HostCommunicator* world, const std::function<void()>& step) {
   if (world == nullptr) return step();
+  // A step may publish a result, which must not happen while a process is stuck in making it.
+  world->share("");
   // The first character tells the kind of error.
   std::string failure;
   try {

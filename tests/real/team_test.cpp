@@ -111,7 +111,14 @@ bool is_known_trap(const packed::Collective& collective) {
   const std::string_view op = collective.reduction->name;
   if (is_float(collective.input)) return op == "min" || op == "max";  // NaN
   if (op == "mean") return true;                                      // the sum wraps
-  if (op == "min" || op == "max") return collective.input == DType::kUInt64;
+#ifdef MPICH
+  constexpr std::array kComparedAsSigned = {DType::kUInt8, DType::kUInt16, DType::kUInt32,
+                                            DType::kUInt64};
+#else
+  constexpr std::array kComparedAsSigned = {DType::kUInt64};
+#endif
+  if (op == "min" || op == "max")
+    return std::ranges::count(kComparedAsSigned, collective.input) > 0;
   return op == "sum" && size_of(collective.input) <= 2;  // saturation
 }
 

@@ -54,6 +54,13 @@ def test_the_message_names_the_rank_and_the_step(fault, expected):
     assert expected in message_of(start(LIBRARY, 3, fault))
 
 
+def test_no_file_is_written_while_another_rank_is_stuck():
+    # The first rank has all that it needs for the file, and does not know that it is garbage.
+    command = f"run all-gather --backend mpi -o out.npy --timeout {TIMEOUT}"
+    message = message_of(start(command, 2, Fault("MPI_Allgather", "skip", 0)))
+    assert "rank 1 waited in MPI_Allgather" in message
+
+
 def test_a_job_of_one_rank_that_stops():
     message = message_of(start(LIBRARY, 1, Fault("MPI_Allreduce", "stop", 0)))
     assert "rank 0 stopped answering" in message
@@ -126,6 +133,16 @@ def test_a_signal_while_the_output_is_written(backend, number, env):
         os.killpg(job.process.pid, number)
         ending = job.finish(grace=10 if number == signal.SIGKILL else 0)
     assert (ending.status, ending.leftovers, ending.stdout) == (-number, [], "")
+
+
+def test_the_second_ctrl_c_ends_a_job_that_cannot_answer_the_first():
+    with start("bench all-reduce --backend mpi", 2, Fault("MPI_Allreduce", "sleep", 1)) as job:
+        assert job.await_fault()
+        os.killpg(job.process.pid, signal.SIGINT)
+        assert job.finish(1).status is None
+        os.killpg(job.process.pid, signal.SIGINT)
+        ending = job.finish(20)
+    assert (ending.status, ending.leftovers) == (-signal.SIGINT, [])
 
 
 @pytest.mark.parametrize("name", ["out.npy", "out.npz"])

@@ -19,8 +19,8 @@ struct AgreedError : Error, Agreed {
   using Error::Error;
 };
 
-/// Does `step`, which makes no collective call. If it fails on any process, all throw an
-/// AgreedError with that process's message. Without a world, it just does the step.
+/// Does `step`, which makes no collective call, once all processes are here. If it fails on any,
+/// all throw an AgreedError with that process's message. Without a world, it just does the step.
 void together(real::HostCommunicator* world, const std::function<void()>& step);
 
 /// Named values on which all processes must agree before data moves.
