@@ -24,6 +24,7 @@ class Call {
 
   /// `array` itself if it is dense and has that dtype, and else such a copy.
   const Array& dense(const Array& array, DType dtype);
+  const Array& dense(Array&& array, DType dtype) = delete;
 
   /// `array` with ranks along `axis`: where it lies if that can be, and else in a copy.
   Groups groups(const Array& array, Index axis);

@@ -104,7 +104,7 @@ auto reduction(Kind kind) {
 }
 
 void bind_reductions(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const char* about, auto... last) {
+  const auto define = [&](const char* name, auto function, const char* about, const auto&... last) {
     module.def(name, function, "x"_a, "op"_a = "sum", "axis"_a = 0, "order"_a = nb::none(),
                "accumulate"_a = nb::none(), "out"_a = nb::none(), nb::kw_only(),
                "divide"_a = nb::none(), last..., about);
@@ -135,7 +135,8 @@ void bind_reductions(nb::module_& module) {
 void bind_moves(nb::module_& module) {
   const auto root = "root"_a = 0;
   const auto counts = "counts"_a = nb::none();
-  const auto define = [&](const char* name, auto function, const char* about, auto... first) {
+  const auto define = [&](const char* name, auto function, const char* about,
+                          const auto&... first) {
     module.def(name, function, "x"_a, first..., "axis"_a = 0, "out"_a = nb::none(), about);
   };
   const auto among_all = [](Kind kind) {
