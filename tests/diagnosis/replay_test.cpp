@@ -126,7 +126,7 @@ TEST_P(Replays, RowsLongEnoughForVectors) {
     const DType dtype = kDTypes.at(i % 4);
     const Index size = size_of(dtype);
     const Index ranks = 2 + random.below(8);
-    const Index stored = (Index{1200} << 10) / size;
+    const Index stored = (Index{700} << 10) / size + (i + i / 4) % 2;  // rows are aligned by turns
     const packed::Buffer data = engine().allocate(ranks * stored * size);
     engine().generate({dtype, 1, {0, ranks}, 1, {0, stored}, data.get()});
     Bytes on_host(ranks * stored * size);
@@ -134,7 +134,8 @@ TEST_P(Replays, RowsLongEnoughForVectors) {
     const auto rows_at = [&](const std::byte* first) {
       return Rows::dense(first, ranks, stored, size).view({0, ranks}, {0, stored - 1});
     };
-    Rounding how = random_rounding(random, random.one_in(2) ? "sum" : "mean", ranks, stored - 1, 5);
+    Rounding how = random_rounding(random, random.one_in(2) ? "sum" : "mean", ranks, stored - 1,
+                                   random.size(100));
     how.accumulate = kDTypes.at(i / 4);
     const OnEngineMemory out(engine(), Bytes((stored - 1) * size));
     engine().replay({how, dtype, rows_at(data.get()), 0, out.get()});

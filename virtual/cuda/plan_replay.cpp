@@ -7,30 +7,34 @@ void replay(const Context& context, const Replay& step, const std::byte* tables)
   const Rows& rows = step.rows;
   if (rows.columns == 0) return;
   const Order& order = *step.rounding.order;
-  const Index runs = std::ssize(order.runs);
+  const auto run_of = [&](Index column) {
+    return run_at(order.runs.data(), std::ssize(order.runs), step.first_column + column) -
+           order.runs.data();
+  };
+  const Index runs = run_of(rows.columns - 1) - run_of(0) + 1;
   const Index stack_bytes =
       Index{order.depth} * kReplayThreads * size_of(wide_dtype(step.rounding.accumulate));
   const Index in_vector = kVectorBytes / rows.element_size;
-  // A vector that lies across two runs is taken element by element, and holds up its warp.
-  constexpr Index kFewestVectorsARun = 512;
-  const bool vectors = (address_bits(rows.data) | rows.pitch) % kVectorBytes == 0 &&
-                       rows.row_bytes() >= 4 * context.engine.saturating_bytes() &&
-                       order.runs.back().end / runs >= kFewestVectorsARun * in_vector &&
+  // Short rows need all the threads that they can get.
+  const bool vectors = rows.row_bytes() >= 2 * context.engine.saturating_bytes() &&
                        stack_bytes * in_vector <= kSharedBytes;
   const Index lanes = vectors ? in_vector : 1;
-  context.launch({.kernel = replay_kernel(step.dtype, step.rounding.accumulate, vectors),
-                  .blocks = ceil_div(rows.columns, lanes * kReplayThreads),
-                  .threads_x = kReplayThreads,
-                  .shared_bytes = stack_bytes * lanes},
-                 ReplayPass{.rows = rows,
-                            .first_column = step.first_column,
-                            .leaves = reinterpret_cast<const Leaf*>(tables),
-                            .runs = reinterpret_cast<const Order::Run*>(
-                                tables + order.leaves.size() * sizeof(Leaf)),
-                            .run_count = runs,
-                            .divide = step.rounding.divide,
-                            .product = step.rounding.product,
-                            .out = step.out});
+  context.launch(
+      {.kernel = replay_kernel(step.dtype, step.rounding.accumulate, vectors),
+       .blocks = ceil_div<Index>(ceil_div(rows.columns, lanes) + runs - 1, kReplayThreads),
+       .threads_x = kReplayThreads,
+       .shared_bytes = stack_bytes * lanes},
+      ReplayPass{
+          .rows = rows,
+          .aligned = (address_bits(rows.data) | rows.pitch) % kVectorBytes == 0,
+          .first_column = step.first_column,
+          .leaves = reinterpret_cast<const Leaf*>(tables),
+          .runs = reinterpret_cast<const Order::Run*>(tables + order.leaves.size() * sizeof(Leaf)) +
+                  run_of(0),
+          .run_count = runs,
+          .divide = step.rounding.divide,
+          .product = step.rounding.product,
+          .out = step.out});
 }
 
 void tally(const Context& context, const Tally& step) {
