@@ -164,9 +164,9 @@ class DriftCommand final : public Command {
     const problems::Backend backend(choose_backend(bytes));
     Drifts drifts;
     for (const auto& problem : problems) {
-      drifts.push_back({problem->summary().ranks,
-                        diagnosis::drift(backend.engine(), *problem->collective(),
-                                         *problem->source(backend.engine()), options_)});
+      drifts.push_back(
+          {problem->summary().ranks, diagnosis::drift(backend.engine(), *problem->collective(),
+                                                      *problem->source(backend), options_)});
     }
     const std::string heading =
         fmt::format("{} of {} {} elements", title(summary),

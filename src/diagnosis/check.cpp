@@ -1,15 +1,15 @@
 #include <vrank/diagnosis/check.hpp>
 
 #include <fmt/format.h>
-#include <omp.h>
 
 #include <algorithm>
-#include <cstring>
-#include <exception>
+#include <map>
+#include <mutex>
 
 #include <vrank/diagnosis/explain.hpp>
 #include <vrank/diagnosis/judge.hpp>
 #include <vrank/error.hpp>
+#include <vrank/packed/parallel.hpp>
 
 namespace vrank::diagnosis {
 namespace {
@@ -96,25 +96,18 @@ Finding judge_all(const Standard& standard, const Dump& dump) {
   const Range units = standard.collective.pattern.units();
   const Index step = slice_units(standard.collective);
   const Index slices = ceil_div(units.size(), step);
-  const int threads = static_cast<int>(std::clamp<Index>(slices / 2, 1, omp_get_max_threads()));
-  std::vector<Finding> findings(threads);
-  std::vector<std::exception_ptr> failures(threads);
-#pragma omp parallel for num_threads(threads) schedule(static, 1)
-  for (int thread = 0; thread < threads; ++thread) {
-    try {
-      Worker worker(dump);
-      const Range own = Partition(slices, threads)[thread];
-      for (Index slice = own.begin; slice < own.end; ++slice)
-        findings[thread].merge(worker.judge_slice(standard, units.slice(slice * step, step)));
-    } catch (...) {
-      failures[thread] = std::current_exception();
-    }
-  }
+  std::map<Index, Finding> by_first_slice;
+  std::mutex mutex;
+  packed::in_parallel(slices / 2, slices, [&](Range own) {
+    Worker worker(dump);
+    Finding found;
+    for (Index slice = own.begin; slice < own.end; ++slice)
+      found.merge(worker.judge_slice(standard, units.slice(slice * step, step)));
+    const std::scoped_lock lock(mutex);
+    by_first_slice[own.begin] = found;
+  });
   Finding finding;
-  for (int thread = 0; thread < threads; ++thread) {
-    if (failures[thread]) std::rethrow_exception(failures[thread]);
-    finding.merge(findings[thread]);
-  }
+  for (const auto& [slice, found] : by_first_slice) finding.merge(found);
   finding.settle();
   return finding;
 }

@@ -6,6 +6,7 @@
 
 #include <vrank/error.hpp>
 #include <vrank/packed/on_host.hpp>
+#include <vrank/packed/parallel.hpp>
 
 namespace vrank::diagnosis {
 namespace {
@@ -121,13 +122,13 @@ Drift drift(packed::Engine& engine, const packed::Collective& collective, Source
     const packed::OnHost results(engine, space.get(), bytes);
     const std::span totals(reinterpret_cast<const Total*>(&results.bytes()[count * pitch]),
                            rows.columns);
-#pragma omp parallel for if (rows.columns >= 4096)
-    for (Index way = 0; way < count; ++way) {
+    packed::in_parallel(rows.columns / 2048, count, [&](Range own) {
       visit_float(dtype, [&]<class T>(std::type_identity<T>) {
-        errors[way].add(ways[way], totals,
-                        reinterpret_cast<const T*>(&results.bytes()[way * pitch]));
+        for (Index way = own.begin; way < own.end; ++way)
+          errors[way].add(ways[way], totals,
+                          reinterpret_cast<const T*>(&results.bytes()[way * pitch]));
       });
-    }
+    });
   };
   packed::for_each_slab(engine, dtype, source, pattern.ranks, pattern.units(),
                         [&](const Rows& rows, Range columns) {

@@ -29,15 +29,18 @@ constexpr std::array<BackendKind, 4> kBackends = {{
      real::make_nccl},
 }};
 
-std::unique_ptr<packed::Engine> make_engine(bool on_gpu, const real::HostCommunicator* world) {
-  if (on_gpu) {
-    const int neighbour = world != nullptr ? world->local_process() : 0;
-    return packed::make_cuda_engine({.device = neighbour % packed::cuda_device_count()});
-  }
-  if (world == nullptr) return packed::make_cpu_engine();
+int share_of_cores(const real::HostCommunicator* world) {
+  if (world == nullptr) return omp_get_max_threads();
   const int share =
       static_cast<int>(std::thread::hardware_concurrency()) / world->local_processes();
-  return packed::make_cpu_engine({.threads = std::clamp(share, 1, omp_get_max_threads())});
+  return std::clamp(share, 1, omp_get_max_threads());
+}
+
+std::unique_ptr<packed::Engine> make_engine(bool on_gpu, int threads,
+                                            const real::HostCommunicator* world) {
+  if (!on_gpu) return packed::make_cpu_engine({.threads = threads});
+  const int neighbour = world != nullptr ? world->local_process() : 0;
+  return packed::make_cuda_engine({.device = neighbour % packed::cuda_device_count()});
 }
 
 }  // namespace
@@ -69,8 +72,8 @@ Group::Group(const BackendKind& kind, packed::Engine& engine,
       team_(engine, library_ ? *library_ : *processes_) {}
 
 Backend::Backend(const BackendKind& kind, std::shared_ptr<real::HostCommunicator> world)
-    : kind_(kind) {
-  together(world.get(), [&] { engine_ = make_engine(kind.on_gpu, world.get()); });
+    : kind_(kind), threads_(share_of_cores(world.get())) {
+  together(world.get(), [&] { engine_ = make_engine(kind.on_gpu, threads_, world.get()); });
   if (!kind.is_real()) return;
   if (kind.on_gpu) {
     const std::vector<std::string> gpus = world->share(engine_->device_id());

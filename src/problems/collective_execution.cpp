@@ -189,7 +189,7 @@ class CollectiveExecution final : public Execution {
       all_groups_ = streamed_.fetch({0, input.rows}, {0, pattern_.columns});
       return;
     }
-    while (std::ssize(kept_) < seat_.groups) kept_.emplace_back(engine_, input);
+    while (std::ssize(kept_) < seat_.groups) kept_.emplace_back(engine_, input, backend_.threads());
     for (Index nth = 0; nth < seat_.groups; ++nth) aimed(kept_[nth], nth).keep(givers());
   }
 
@@ -289,7 +289,7 @@ class CollectiveExecution final : public Execution {
   Seat seat_{job_, backend_.process(), backend_.processes()};
   Index held_bytes_ = collective_.bytes(seat_.units);
   diagnosis::Standard standard_ = first_standard();
-  std::unique_ptr<packed::Engine> host_ = packed::make_cpu_engine({.threads = group_ ? 1 : 0});
+  std::unique_ptr<packed::Engine> host_ = packed::make_cpu_engine({.threads = backend_.threads()});
   packed::Buffer buffer_ = packed::no_buffer();
   std::byte* out_ = nullptr;
 
@@ -301,7 +301,7 @@ class CollectiveExecution final : public Execution {
   Input input_ = job_.input;
   std::deque<Staged> kept_;
   std::optional<Rows> all_groups_;
-  Staged streamed_{engine_, input_};
+  Staged streamed_{engine_, input_, backend_.threads()};
 };
 
 }  // namespace

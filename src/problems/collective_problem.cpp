@@ -182,8 +182,8 @@ class CollectiveProblem final : public Problem {
 
   [[nodiscard]] const packed::Collective* collective() const override { return &job_.collective; }
 
-  [[nodiscard]] std::unique_ptr<Source> source(packed::Engine& engine) const override {
-    auto staged = std::make_unique<Staged>(engine, job_.input);
+  [[nodiscard]] std::unique_ptr<Source> source(const Backend& backend) const override {
+    auto staged = std::make_unique<Staged>(backend.engine(), job_.input, backend.threads());
     staged->aim(0, job_.mesh.stride());
     return staged;
   }

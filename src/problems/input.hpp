@@ -58,7 +58,9 @@ Reader mask_from_file(const std::string& spec, const Input& input);
 /// Hands out tiles of an input in an engine's memory.
 class Staged final : public Source {
  public:
-  Staged(packed::Engine& engine, const Input& input) : engine_(engine), input_(input) {}
+  /// Files are read with up to `threads`.
+  Staged(packed::Engine& engine, const Input& input, Index threads = 1)
+      : engine_(engine), input_(input), threads_(threads) {}
 
   /// From now on, rank i is row `first + i * step` of the input.
   void aim(Index first, Index step) {
@@ -79,11 +81,14 @@ class Staged final : public Source {
     Index bytes = 0;
   };
   std::byte* reserve(Space& space, Index bytes);
+  void read_on_threads(const Reader& read, Range rows, Range columns, Index element_size,
+                       std::byte* out) const;
   const std::byte* load(const Reader& read, Range ranks, Range columns, Index element_size,
                         Space& space);
 
   packed::Engine& engine_;
   const Input& input_;
+  Index threads_;
   Index first_ = 0;
   Index step_ = 1;
   Space values_;

@@ -17,7 +17,8 @@ namespace {
 
 /// The model and room for the results, in an engine's memory.
 struct Sampler {
-  Sampler(packed::Engine& on, const SamplingJob& of) : engine(on), job(of) {
+  Sampler(packed::Engine& on, const SamplingJob& of, Index threads = 1)
+      : engine(on), job(of), source(engine, job.samples, threads) {
     engine.copy(model.get(), job.model.bytes().data(), std::ssize(job.model.bytes()));
     poison_results();
   }
@@ -39,7 +40,7 @@ struct Sampler {
 
   packed::Engine& engine;
   const SamplingJob& job;
-  Staged source{engine, job.samples};
+  Staged source;
   Index mean_bytes = job.model.dimensions() * size_of(job.samples.dtype);
   Index ess_bytes = size_of(wide_dtype(job.samples.dtype));
   packed::Buffer model = engine.allocate(std::ssize(job.model.bytes()));
@@ -106,7 +107,7 @@ class SamplingExecution final : public Execution {
         blocks_(job.shards.parts(), backend.processes()),
         ranks_(blocks_[backend.process()]) {
     together(world_, [&] {
-      sampler_ = std::make_unique<Sampler>(backend.engine(), job_);
+      sampler_ = std::make_unique<Sampler>(backend.engine(), job_, backend.threads());
       const Range own = job.shards[ranks_];
       if (loads_up_front(setup.loading, backend, sampler_->source,
                          own.size() * job.model.dimensions())) {

@@ -116,8 +116,8 @@ class SamplingProblem final : public Problem {
     return {check_sampling(job_, summary_, results)};
   }
 
-  [[nodiscard]] std::unique_ptr<Source> source(packed::Engine& engine) const override {
-    return std::make_unique<Staged>(engine, job_.samples);
+  [[nodiscard]] std::unique_ptr<Source> source(const Backend& backend) const override {
+    return std::make_unique<Staged>(backend.engine(), job_.samples, backend.threads());
   }
 
  private:

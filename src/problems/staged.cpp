@@ -1,4 +1,8 @@
+#include <algorithm>
 #include <cstring>
+
+#include <vrank/packed/parallel.hpp>
+#include <vrank/partition.hpp>
 
 #include "input.hpp"
 
@@ -55,6 +59,23 @@ std::byte* Staged::reserve(Space& space, Index bytes) {
   return space.buffer.get();
 }
 
+void Staged::read_on_threads(const Reader& read, Range rows, Range columns, Index element_size,
+                             std::byte* out) const {
+  constexpr Index kBytesAThread = Index{256} << 10;
+  const Index pitch = columns.size() * element_size;
+  const Index threads = std::min(threads_, rows.size() * pitch / kBytesAThread);
+  const Partition pieces(columns.size(), std::max<Index>(1, threads / rows.size()));
+  packed::in_parallel(threads, rows.size() * pieces.parts(), [&](Range own) {
+    if (pieces.parts() == 1) return read(own.shifted(rows.begin), columns, out + own.begin * pitch);
+    for (Index at = own.begin; at < own.end; ++at) {
+      const Index row = at / pieces.parts();
+      const Range piece = pieces[at % pieces.parts()];
+      read(rows.slice(row, 1), piece.shifted(columns.begin),
+           out + row * pitch + piece.begin * element_size);
+    }
+  });
+}
+
 const std::byte* Staged::load(const Reader& read, Range ranks, Range columns, Index element_size,
                               Space& space) {
   const Index pitch = columns.size() * element_size;
@@ -64,9 +85,9 @@ const std::byte* Staged::load(const Reader& read, Range ranks, Range columns, In
   for_each_slice(ranks, step_ == 1 ? greater<Index>(1, kPieceBytes / pitch) : 1, [&](Range some) {
     const Range rows = Range{0, some.size()}.shifted(first_ + some.begin * step_);
     std::byte* to = loaded + (some.begin - ranks.begin) * pitch;
-    if (engine_.on_host()) return read(rows, columns, to);
+    if (engine_.on_host()) return read_on_threads(read, rows, columns, element_size, to);
     on_host_.resize(some.size() * pitch);
-    read(rows, columns, on_host_.data());
+    read_on_threads(read, rows, columns, element_size, on_host_.data());
     engine_.copy(to, on_host_.data(), std::ssize(on_host_));
   });
   return loaded;

@@ -58,6 +58,8 @@ class Backend {
 
   [[nodiscard]] const BackendKind& kind() const { return kind_; }
   [[nodiscard]] packed::Engine& engine() const { return *engine_; }
+  /// This process's share of the host's cores.
+  [[nodiscard]] int threads() const { return threads_; }
   [[nodiscard]] bool shares_gpu() const { return shares_gpu_; }
 
   /// All processes; null on a virtual backend.
@@ -74,6 +76,7 @@ class Backend {
 
  private:
   const BackendKind& kind_;
+  int threads_;
   std::unique_ptr<packed::Engine> engine_;
   bool shares_gpu_ = false;
   std::shared_ptr<Group> all_;

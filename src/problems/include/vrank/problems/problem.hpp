@@ -113,8 +113,8 @@ class Problem {
   /// Of one group, where the problem is a collective; else null.
   [[nodiscard]] virtual const packed::Collective* collective() const { return nullptr; }
 
-  /// The input of the first group, in an engine's memory.
-  [[nodiscard]] virtual std::unique_ptr<Source> source(packed::Engine& engine) const = 0;
+  /// The input of the first group, in the backend's memory.
+  [[nodiscard]] virtual std::unique_ptr<Source> source(const Backend& backend) const = 0;
 };
 
 /// Reads the headers of the files, and the model. Throws an InputError if anything does not fit.
