@@ -90,6 +90,13 @@ def reduction(op: str, x: Tensor) -> Case:
     )
 
 
+def in_order(order: str, x: Tensor) -> Case:
+    """The peers add in their own."""
+    case = reduction("sum", x)
+    case.in_vrank = lambda x, out: vrank.all_reduce(x, order=order, out=out)
+    return case
+
+
 def whole_tensor(kind: str, x: Tensor) -> Case:
     ranks = len(x)
     peers: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
@@ -188,12 +195,12 @@ def sampling(components: str, x: Tensor) -> Case:
 
 
 def make_case(problem: str, dtype: str, shape: tuple[int, int], device: str) -> Case:
-    """`problem` is an op, a collective, "masked HOW" or "sampling K"."""
+    """`problem` is an op, a collective, "masked HOW", "order NAME" or "sampling K"."""
     torch.manual_seed(0)
     x = random_tensor(shape, getattr(torch, dtype), device)
     name, _, detail = problem.partition(" ")
     if detail:
-        return {"masked": masked_sum, "sampling": sampling}[name](detail, x)
+        return {"masked": masked_sum, "order": in_order, "sampling": sampling}[name](detail, x)
     return (reduction if name in REDUCTIONS else whole_tensor)(name, x)
 
 

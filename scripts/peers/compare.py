@@ -46,7 +46,7 @@ def on_cpu(case: Case, with_torch: bool) -> dict[str, float]:
 def kernel_rows(suite: str) -> Iterator[Row]:
     device, specs = SUITES[suite]
     # The widest suites leave out the peers that take longest to run or to compile.
-    all_peers = suite not in ("gpu-family", "cpu-grid")
+    all_peers = suite not in ("gpu-family", "gpu-orders", "cpu-grid")
     if device == "cuda":
         if all_peers:
             compile_ahead(specs)

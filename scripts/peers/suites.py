@@ -69,6 +69,15 @@ def family() -> list[Spec]:
     ]
 
 
+def orders() -> list[Spec]:
+    return [
+        (problem, dtype, (ranks, 512 * Mi // SIZES[dtype] // ranks + odd))
+        for dtype in ("float32", "bfloat16")
+        for ranks, odd in [(8, 0), (8, 1), (61, 0), (512, 0)]
+        for problem in ("sum", "order ring")
+    ]
+
+
 def cpu_grid() -> list[Spec]:
     sizes = {
         "float16": 2,
@@ -94,6 +103,7 @@ SUITES: dict[str, tuple[str, list[Spec]]] = {
     "gpu": ("cuda", NAMED_LARGE + NAMED_DEFAULT),
     "gpu-grid": ("cuda", grid()),
     "gpu-family": ("cuda", family()),
+    "gpu-orders": ("cuda", orders()),
     "cpu": ("cpu", NAMED_LARGE),
     "cpu-grid": ("cpu", cpu_grid()),
 }

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 #include <span>
@@ -57,6 +58,14 @@ class OutsideCapture {
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
+/// For what must be there whether or not a graph that is being captured ever runs.
+void upload_at_once(std::byte* to, std::span<const std::byte> bytes) {
+  const OutsideCapture outside;
+  check(cudaMemcpyAsync(to, bytes.data(), bytes.size(), cudaMemcpyDefault, cudaStreamPerThread),
+        "copying");
+  check(cudaStreamSynchronize(cudaStreamPerThread), "copying");
+}
+
 using Event = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
 
 Event make_event() {
@@ -78,7 +87,7 @@ class CudaEngine final : public Engine {
     check(cudaFuncGetAttributes(&built, cuda::copy_runs_kernel()), "loading the kernels");
     context_.launches_early = built.ptxVersion >= 90;
     context_.arrived = reinterpret_cast<unsigned*>(arrived_.get());
-    fill(arrived_.get(), std::byte{0}, sizeof(unsigned));
+    upload_at_once(arrived_.get(), std::array<std::byte, sizeof(unsigned)>{});
   }
 
   [[nodiscard]] std::string_view name() const override { return "cuda"; }
@@ -162,13 +171,8 @@ class CudaEngine final : public Engine {
     const auto leaves = std::as_bytes(std::span(order->leaves));
     const auto runs = std::as_bytes(std::span(order->runs));
     Buffer tables = allocate(std::ssize(leaves) + std::ssize(runs));
-    const OutsideCapture outside;
-    for (const auto& [bytes, at] : {std::pair(leaves, std::size_t{0}), {runs, leaves.size()}}) {
-      check(cudaMemcpyAsync(tables.get() + at, bytes.data(), bytes.size(), cudaMemcpyDefault,
-                            cudaStreamPerThread),
-            "copying an order");
-    }
-    check(cudaStreamSynchronize(cudaStreamPerThread), "copying an order");
+    upload_at_once(tables.get(), leaves);
+    upload_at_once(tables.get() + leaves.size(), runs);
     return orders_.emplace(order, std::move(tables)).first->second.get();
   }
 
