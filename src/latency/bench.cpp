@@ -2,8 +2,32 @@
 
 #include <fmt/format.h>
 #include <omp.h>
+#include <sys/prctl.h>
+
+#include <fstream>
 
 namespace vrank::latency {
+namespace {
+
+/// Gives new buffers the pages that malloc's would have. An engine asks for huge ones, on which
+/// MPI is faster than in a program that does not.
+class OrdinaryPages {
+ public:
+  OrdinaryPages() {
+    std::string policy;
+    std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled"), policy);
+    if (policy.find("[madvise]") != std::string::npos)
+      prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
+  }
+  OrdinaryPages(const OrdinaryPages&) = delete;
+  OrdinaryPages& operator=(const OrdinaryPages&) = delete;
+  ~OrdinaryPages() { prctl(PR_SET_THP_DISABLE, before_, 0UL, 0UL, 0UL); }
+
+ private:
+  unsigned long before_ = prctl(PR_GET_THP_DISABLE, 0UL, 0UL, 0UL, 0UL) > 0 ? 1 : 0;
+};
+
+}  // namespace
 
 oracle::Verdict Measurement::verdict() const {
   oracle::Finding both = out_of_place.finding.value_or(oracle::Finding{});
@@ -74,6 +98,8 @@ std::optional<Measurement> Bench::measure(const problems::Problem& problem,
 std::optional<Timing> Bench::time(const problems::Problem& problem, const Contender& contender,
                                   bool in_place) const {
   const problems::Backend& backend = *contender.backend;
+  std::optional<OrdinaryPages> pages;
+  if (contender.route && backend.engine().on_host()) pages.emplace();
   const auto execution =
       problem.prepare(backend, {.route = contender.route.value_or(real::Route::kOrdered),
                                 .loading = problems::Loading::kUpFront,
