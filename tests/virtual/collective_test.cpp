@@ -68,6 +68,16 @@ TEST_P(Collectives, ShapesLargeEnoughToBeSplitAreRight) {
   }
 }
 
+TEST_P(Collectives, AllToAllOfNarrowBlocksIsRight) {
+  Random random(8);
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    const Index block = random.size(70);
+    const Index ranks = 2 + random.below(500 / ceil_power(block / 8));
+    const Index columns = ranks * block + (random.one_in(2) ? 0 : random.below(ranks));
+    expect_right({{{Kind::kAllToAll, ranks, columns}, random.pick(kDTypes)}, random});
+  }
+}
+
 TEST_P(Collectives, ShapesThatOutgrowTheCacheAreRight) {
   Random random(7);
   for (const auto& [dtype, op, columns] : {std::tuple(DType::kInt8, "sum", 3),

@@ -44,7 +44,9 @@ __global__ void __launch_bounds__(kThreads) copy_runs(const BlockCopy copy, unsi
   }
 }
 
-/// A transposition of narrow blocks: reads run along the outer axis and writes along the inner.
+/// A transposition of narrow blocks, which lie side by side along the outer axis where they are
+/// read and along the inner where they are written. Both sides move aligned vectors; in shared
+/// memory, each row keeps its misalignment.
 template <class Word>
 __global__ void __launch_bounds__(kThreads) copy_tiles(const TileCopy tile) {
   const BlockCopy& copy = tile.copy;
@@ -52,34 +54,71 @@ __global__ void __launch_bounds__(kThreads) copy_tiles(const TileCopy tile) {
       static_cast<unsigned>(ceil_div<Index>(copy.inner.count, tile.inner_side));
   const Index outer = Index{blockIdx.x / tiles_across} * tile.outer_side;
   const Index inner = Index{blockIdx.x % tiles_across} * tile.inner_side;
-  const int outers = static_cast<int>(lesser<Index>(tile.outer_side, copy.outer.count - outer));
-  const int inners = static_cast<int>(lesser<Index>(tile.inner_side, copy.inner.count - inner));
-  const std::byte* from = copy.from + outer * copy.outer.from_step + inner * copy.inner.from_step;
-  std::byte* to = copy.to + outer * copy.outer.to_step + inner * copy.inner.to_step;
-  auto* staged = reinterpret_cast<Word*>(shared_bytes());
+  const auto outers =
+      static_cast<unsigned>(lesser<Index>(tile.outer_side, copy.outer.count - outer));
+  const auto inners =
+      static_cast<unsigned>(lesser<Index>(tile.inner_side, copy.inner.count - inner));
+  const auto width = static_cast<unsigned>(copy.width);
+  const std::byte* from = copy.from + outer * width + inner * copy.inner.from_step;
+  std::byte* staged = shared_bytes() + skew_of(from);
+  const Bounds bounds =
+      bounds_of({copy.from, copy.inner.count, copy.outer.count, copy.width, copy.inner.from_step});
 
-  for (int at = static_cast<int>(threadIdx.x); at < outers * tile.words; at += kWarp) {
-    const std::byte* column =
-        from + at / tile.words * copy.outer.from_step + at % tile.words * sizeof(Word);
-#pragma unroll 8
-    for (int j = static_cast<int>(threadIdx.y); j < inners; j += kWarps) {
-      staged[j * tile.pitch + at] =
-          *reinterpret_cast<const Word*>(column + j * copy.inner.from_step);
+  uint4 loaded[kTileVectors];
+  const auto for_each_vector = [&](auto visit) {
+#pragma unroll
+    for (unsigned k = 0; k < kTileVectors; ++k) {
+      const unsigned j = (threadIdx.x + k * kThreads) / tile.row_vectors;
+      const std::byte* row = from + j * copy.inner.from_step;
+      const auto at = static_cast<int>(
+          (threadIdx.x + k * kThreads - j * tile.row_vectors) * kVectorBytes - skew_of(row));
+      visit(loaded[k], row + at, static_cast<int>(j * tile.pitch) + at,
+            j < inners && at < static_cast<int>(outers * width));
     }
-  }
+  };
+  const auto inside = [&](const std::byte* vector) {
+    return bounds.hold(vector, vector + kVectorBytes);
+  };
+  for_each_vector([&](uint4& vector, const std::byte* source, int /*place*/, bool wanted) {
+    vector = load_aligned(source, wanted && inside(source));
+  });
+  for_each_vector([&](const uint4& vector, const std::byte* source, int place, bool wanted) {
+    if (wanted)
+      *reinterpret_cast<uint4*>(staged + place) =
+          inside(source) ? vector : load_within(source, bounds);
+  });
   __syncthreads();
-  // With fewer rows to write than warps, the spare warps move along the rows.
-  const int down = lesser(kWarps, 1 << (31 - __clz(outers)));
-  const int along = kThreads / down;
-  const int thread = thread_in_block();
-  for (int at = thread % along; at < inners * tile.words; at += along) {
-    const int j = at / tile.words;
-    const int word = at % tile.words;
-    std::byte* column = to + j * copy.inner.to_step + word * sizeof(Word);
-#pragma unroll 8
-    for (int i = thread / along; i < outers; i += down) {
-      *reinterpret_cast<Word*>(column + i * copy.outer.to_step) =
-          staged[j * tile.pitch + i * tile.words + word];
+
+  constexpr int kWords = kVectorBytes / sizeof(Word);
+  const auto length = static_cast<int>(inners * width);
+  const unsigned vectors = (length + 2 * kVectorBytes - sizeof(Word) - 1) / kVectorBytes;
+  for (unsigned vector = threadIdx.x; vector < outers * vectors; vector += kThreads) {
+    const unsigned i = vector / vectors;
+    std::byte* row = copy.to + (outer + i) * copy.outer.to_step + inner * width;
+    const auto first = static_cast<int>((vector - i * vectors) * kVectorBytes - skew_of(row));
+    const auto holds = [&](int k) {
+      return static_cast<unsigned>(first + k * sizeof(Word)) < length;
+    };
+    // Before the row's start, `offset` is negative and the words are not read.
+    const unsigned j = greater(first, 0) / width;
+    int offset = first - static_cast<int>(j * width);
+    const std::byte* source = staged + j * tile.pitch + i * width;
+    Lanes<Word, kWords> words = {};
+#pragma unroll
+    for (int k = 0; k < kWords; ++k) {
+      if (holds(k)) words.at[k] = *reinterpret_cast<const Word*>(source + offset);
+      if ((offset += sizeof(Word)) == width) {
+        offset = 0;
+        source += tile.pitch;
+      }
+    }
+    if (holds(0) && holds(kWords - 1)) {
+      store_aligned(row + first, bit_cast<uint4>(words));
+      continue;
+    }
+#pragma unroll
+    for (int k = 0; k < kWords; ++k) {
+      if (holds(k)) reinterpret_cast<Word*>(row + first)[k] = words.at[k];
     }
   }
 }

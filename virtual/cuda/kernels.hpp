@@ -17,13 +17,14 @@ inline constexpr int kCopyVectors = 4;  ///< a thread
 
 struct TileCopy {
   BlockCopy copy;
-  int words = 0;       ///< in a block
   int outer_side = 0;  ///< blocks along the edges of a tile
   int inner_side = 0;
-  int pitch = 0;  ///< words between rows of the tile in shared memory
+  unsigned row_vectors = 0;  ///< that cover a row of the tile, however it is aligned
+  unsigned pitch = 0;        ///< bytes between those rows in shared memory
 };
 /// Takes a TileCopy whose addresses are all multiples of `word_bytes`; a tile a block of threads.
 const void* copy_tiles_kernel(Index word_bytes);
+inline constexpr int kTileVectors = 6;  ///< a thread
 
 /// One launch of importance sampling. Each block leaves a state; the last to end merges them.
 struct WeighPass {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "steps.hpp"
 
@@ -7,7 +8,8 @@ namespace vrank::packed::cuda {
 void copy_blocks(const Context& context, const BlockCopy& step) {
   if (step.bytes() == 0) return;
   constexpr Index kWideBlock = 256;
-  if (step.width >= kWideBlock || step.outer.count == 1) {
+  if (step.width >= kWideBlock || step.outer.count == 1 || step.outer.from_step != step.width ||
+      step.inner.to_step != step.width) {
     const Index across = ceil_div<Index>(step.width, Index{kCopyVectors} * kVectorBytes);
     const Index width = std::clamp<Index>(ceil_power(across), step.width < 16 ? 1 : 8, kThreads);
     const Index pieces = ceil_div(across, width);
@@ -21,20 +23,23 @@ void copy_blocks(const Context& context, const BlockCopy& step) {
                     step.outer.from_step | step.outer.to_step | step.inner.from_step |
                     step.inner.to_step;
   const Index word = all & -all;
-  // Tiles of about 16 KiB, with runs of 256 bytes or more on both sides where the widths allow.
-  constexpr Index kTileBytes = Index{16} << 10;
-  const Index outer_side =
-      std::min(step.outer.count, std::clamp<Index>(ceil_power(kWideBlock / step.width), 8, 128));
-  const Index words = step.width / word;
-  const Index pitch = round_up<Index>(outer_side * words, 8) + ceil_div<Index>(4, word);
-  const Index inner_side =
-      std::max<Index>(8, floor_power(kTileBytes / ((pitch - ceil_div<Index>(4, word)) * word)));
-  const TileCopy tile = {step, static_cast<int>(words), static_cast<int>(outer_side),
-                         static_cast<int>(inner_side), static_cast<int>(pitch)};
-  context.launch({copy_tiles_kernel(word),
-                  ceil_div(step.outer.count, outer_side) * ceil_div(step.inner.count, inner_side),
-                  kWarp, kWarps, inner_side * pitch * word},
-                 tile);
+  // Square tiles have the longest runs on both sides.
+  constexpr Index kVectors = Index{kTileVectors} * kThreads;
+  const auto side =
+      static_cast<Index>(std::sqrt(static_cast<double>(kVectors * kVectorBytes / step.width)));
+  const Index outer_side = ceil_div(step.outer.count, ceil_div(step.outer.count, side));
+  const Index row_vectors =
+      ceil_div<Index>(outer_side * step.width + kVectorBytes - word, kVectorBytes);
+  const Index pitch =
+      (row_vectors + 1) * kVectorBytes + (step.inner.from_step & (kVectorBytes - 1));
+  const Index inner_side = std::min(kVectors / row_vectors, kSharedBytes / pitch - 1);
+  const TileCopy tile = {step, static_cast<int>(outer_side), static_cast<int>(inner_side),
+                         static_cast<unsigned>(row_vectors), static_cast<unsigned>(pitch)};
+  context.launch(
+      {.kernel = copy_tiles_kernel(word),
+       .blocks = ceil_div(step.outer.count, outer_side) * ceil_div(step.inner.count, inner_side),
+       .shared_bytes = (inner_side + 1) * pitch},
+      tile);
 }
 
 }  // namespace vrank::packed::cuda

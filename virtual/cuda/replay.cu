@@ -80,7 +80,9 @@ VRANK_DEVICE Lanes<T, kLanes> walk(const ReplayPass& pass, const Order::Run run,
       } else {
         each<kLanes>([&](int lane) { terms[lane] = math.lift(x(lane)); });
       }
-      if (leaves[k].join == Join::kAdd) {
+      if (leaves[k].join == Join::kAdd && !math.product) {
+        each<kLanes>([&](int lane) { sums[lane] = math.rounded(sums[lane] + terms[lane]); });
+      } else if (leaves[k].join == Join::kAdd) {
         each<kLanes>([&](int lane) { sums[lane] = math.combine(sums[lane], terms[lane]); });
       } else if (leaves[k].join == Join::kFused) {
         each<kLanes>([&](int lane) { sums[lane] = fuse(math, sums[lane], x(lane)); });

@@ -37,6 +37,13 @@ struct Stepwise {
 
   /// Float32 has bits enough that rounding to it first never changes a 16-bit result.
   static VRANK_HD State rounded(State x) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<A, BFloat16>) {
+      std::uint32_t bits;  // x in the upper half
+      asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(x), "f"(0.F));
+      return bit_cast<float>(bits);
+    }
+#endif
     if constexpr (HalfFloat<A>) return widen(narrow<A>(x));
     return x;
   }
