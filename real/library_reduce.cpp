@@ -43,6 +43,15 @@ std::optional<std::string> library_obstacle(const Communicator& library,
                      name_of(reduction.input));
 }
 
+std::function<void()> sole_library_call(const Call& call) {
+  const packed::Reduction& reduction = *call.collective.reduction;
+  const Wire wire = {reduction.input, reduction.native, size_of(reduction.input)};
+  if (!call.library.offers(wire.op, wire.dtype) || reduction.output != reduction.input) return {};
+  const Rows row = call.source.fetch({call.self, call.self + 1}, {0, call.pattern.columns});
+  if (row.mask.present()) return {};
+  return call.library.bind_reduce(call.pattern, wire, row.data, call.out);
+}
+
 void reduce_in_library(const Call& call) {
   packed::Engine& engine = call.engine;
   const packed::Reduction& reduction = *call.collective.reduction;

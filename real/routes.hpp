@@ -27,6 +27,8 @@ struct Call {
 std::optional<std::string> library_obstacle(const Communicator& library,
                                             const packed::Collective& collective);
 void reduce_in_library(const Call& call);
+/// The one call that `reduce_in_library` makes, where it has no local step; else null.
+std::function<void()> sole_library_call(const Call& call);
 void reduce_in_order(const Call& call);
 void scan_in_order(const Call& call);
 /// The collectives without arithmetic are the same on both routes.

@@ -48,4 +48,13 @@ void Team::run(Route route, const packed::Collective& collective, Source& source
   (call.pattern.kind == Kind::kScan ? scan_in_order : reduce_in_order)(call);
 }
 
+std::function<void()> Team::bind(Route route, const packed::Collective& collective, Source& source,
+                                 std::byte* out) {
+  if (route == Route::kLibrary && collective.reduction && !obstacle(route, collective)) {
+    if (auto call = sole_library_call({engine_, library_, nullptr, collective, source, out}))
+      return call;
+  }
+  return [this, route, &collective, &source, out] { run(route, collective, source, out); };
+}
+
 }  // namespace vrank::real

@@ -122,6 +122,16 @@ class MpiCommunicator final : public HostCommunicator {
     }
   }
 
+  std::function<void()> bind_reduce(const Pattern& pattern, const Wire& wire, const std::byte* in,
+                                    std::byte* out) override {
+    if (pattern.kind != Kind::kAllReduce || wire.user_op || pattern.columns > max_count_)
+      return Communicator::bind_reduce(pattern, wire, in, out);
+    const mpi::Handles how(wire);
+    return [this, from = in == out ? MPI_IN_PLACE : static_cast<const void*>(in), out,
+            count = as_int(pattern.columns), type = how.type(),
+            op = how.op()] { VRANK_CALL(MPI_Allreduce, from, out, count, type, op, comm_); };
+  }
+
   void move(Kind kind, const Partition& bytes, int root, const std::byte* in,
             std::byte* out) override {
     if (kind == Kind::kBroadcast) {

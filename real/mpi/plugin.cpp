@@ -10,8 +10,9 @@ void vrank_join_world(vrank::real::Activity* activity,
   vrank::real::activity() = activity;
   {
     const Step step(Label("MPI_Init"));
-    int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    // As most programs do: at any higher thread level, Open MPI's calls take longer. Other threads
+    // never call MPI.
+    MPI_Init(nullptr, nullptr);
   }
   const auto leave = [](vrank::real::HostCommunicator* communicator) {
     delete communicator;

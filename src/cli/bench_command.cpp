@@ -184,6 +184,8 @@ class BenchCommand final : public JobCommand {
 
   void declare(Parser& parser) override {
     declare_request(parser, options.request, true);
+    declare_rounding(parser, options.request.rounding,
+                     "On cpu, cuda and the ordered route, add in this order");
     declare_placement(parser, "A list of cpu, cuda, mpi and nccl [all that are there]",
                       "library or ordered [both]");
     parser.flag("--csv", csv_, "Print a table of comma-separated values");

@@ -60,6 +60,7 @@ class CollectiveExecution final : public Execution {
     together(backend_.world(), [&] {
       load();
       allocate(setup.in_place);
+      bind();
       reset();
     });
   }
@@ -74,6 +75,7 @@ class CollectiveExecution final : public Execution {
   void vary(Index iteration) override {
     input_ = job_.input.varied(iteration);
     if (input_.seed) load();
+    bind();
     reset();
   }
 
@@ -91,7 +93,7 @@ class CollectiveExecution final : public Execution {
   }
 
   void launch() override {
-    if (in_place_) return group_->team().run(route_, collective_, *in_place_, out_);
+    if (bound_) return bound_();
     if (all_groups_) {
       return packed::reduce_groups(engine_, *collective_.reduction, job_.mesh, *all_groups_, out_);
     }
@@ -191,6 +193,12 @@ class CollectiveExecution final : public Execution {
     }
     while (std::ssize(kept_) < seat_.groups) kept_.emplace_back(engine_, input, backend_.threads());
     for (Index nth = 0; nth < seat_.groups; ++nth) aimed(kept_[nth], nth).keep(givers());
+  }
+
+  void bind() {
+    if (!group_ || kept_.size() != 1) return;
+    Source& source = in_place_ ? static_cast<Source&>(*in_place_) : kept_[0];
+    bound_ = group_->team().bind(route_, collective_, source, out_);
   }
 
   /// Only the root gives anything to a scatter or a broadcast.
@@ -293,6 +301,7 @@ class CollectiveExecution final : public Execution {
   packed::Buffer buffer_ = packed::no_buffer();
   std::byte* out_ = nullptr;
 
+  std::function<void()> bound_;  // the whole launch, where the input stays in memory
   std::optional<Resident> in_place_;
   std::byte* in_place_at_ = nullptr;
   Index given_columns_ = 0;

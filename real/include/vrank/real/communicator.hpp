@@ -55,6 +55,12 @@ class Communicator {
   virtual void reduce(const Pattern& pattern, const Wire& wire, const std::byte* in,
                       std::byte* out) = 0;
 
+  /// `reduce`, with its arguments worked out once for many calls.
+  virtual std::function<void()> bind_reduce(const Pattern& pattern, const Wire& wire,
+                                            const std::byte* in, std::byte* out) {
+    return [this, &pattern, wire, in, out] { reduce(pattern, wire, in, out); };
+  }
+
   /// The library's own moving collective, with one block of `bytes` for each process; a broadcast
   /// sends them all. In place, the shorter of `in` and `out` is this process's block of the longer.
   virtual void move(Kind kind, const Partition& bytes, int root, const std::byte* in,

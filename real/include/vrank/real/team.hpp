@@ -75,6 +75,10 @@ class Team {
   /// Fetches only this process's own ranks, and writes the units that those hold.
   void run(Route route, const packed::Collective& collective, Source& source, std::byte* out);
 
+  /// `run`, planned once for many calls. The source's rows must stay where they are.
+  [[nodiscard]] std::function<void()> bind(Route route, const packed::Collective& collective,
+                                           Source& source, std::byte* out);
+
   /// Weighs this process's `part` of the samples. Every process gets the results.
   void run(Route route, const packed::Sampling& sampling, Source& source, Range part,
            std::byte* mean, std::byte* ess);
