@@ -114,17 +114,23 @@ def hosts(tmp_path):
         hosts.close()
 
 
+def assert_fine(ending):
+    if on_mpich() and "slept in MPI_Finalize" in ending.stderr:
+        pytest.xfail("MPICH 4.0 over UCX's TCP sometimes hangs in MPI_Finalize")
+    assert (ending.status, ending.messages) == (0, []), ending
+
+
 def report_of(job):
     with job:
         ending = job.finish(120)
-    assert (ending.status, ending.messages) == (0, []), ending
+    assert_fine(ending)
     return json.loads(ending.stdout)
 
 
 @pytest.mark.parametrize("ranks", [3, 50])
 def test_two_hosts_give_the_bits_of_one(hosts, ranks):
     problem = f"all-reduce-mean --shape 100003 --ranks {ranks}"
-    report = report_of(hosts.start(f"run {problem} --backend mpi --json"))
+    report = report_of(hosts.start(f"run {problem} --backend mpi --json --timeout 10"))
     assert "MPI_Win_allocate_shared" not in report["calls"]
     assert hosts.bytes_sent() > 4 * 100003
     on_one_host = digest(problem, "--backend mpi --processes 3")
@@ -132,7 +138,7 @@ def test_two_hosts_give_the_bits_of_one(hosts, ranks):
 
 
 def test_verify_on_two_hosts(hosts):
-    report = report_of(hosts.start("verify --backend mpi --json"))
+    report = report_of(hosts.start("verify --backend mpi --json --timeout 10"))
     assert report["ok"]
     assert len(report["cases"]) == 8
 
@@ -141,7 +147,7 @@ def test_a_rank_on_another_host_may_work_for_longer_than_the_timeout(hosts, save
     x = save(rng.random((3, 8)))
     with hosts.start(f"run scan {x} --backend mpi --timeout 2", Fault("pread", "work", 2)) as job:
         ending = job.finish()
-    assert (ending.status, ending.messages) == (0, [])
+    assert_fine(ending)
     assert ending.seconds > 4
 
 
