@@ -25,7 +25,9 @@ if(VRANK_MPI)
 endif()
 
 add_subdirectory(diagnosis)
+add_subdirectory(doctor)
 add_subdirectory(fuzz)
+add_subdirectory(launcher)
 
 if(VRANK_MPI)
   include(real/mpich.cmake)

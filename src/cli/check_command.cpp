@@ -39,9 +39,9 @@ class CheckCommand final : public Command {
       print(document);
     } else {
       const oracle::Cause& cause = checked.finding.cause;
-      const bool has_cause = verdict == oracle::Verdict::kWrong || cause.rank;
-      const std::string detail =
-          has_cause ? std::string(name_of(cause.kind)) : checked.replayed_order().value_or("");
+      const std::string detail = checked.finding.has_cause()
+                                     ? std::string(name_of(cause.kind))
+                                     : checked.replayed_order().value_or("");
       print(fmt::format("{}{}: {} over {} ranks of {}\n{}", name_of(verdict),
                         detail.empty() ? "" : " (" + detail + ')', title(summary), summary.ranks,
                         name_of(summary.dtype), paragraph(checked.message())));

@@ -30,12 +30,17 @@ std::string options_of(const DriftRow& row) {
 
 std::string advice(const AtRanks& at) {
   const diagnosis::Drift& drift = at.drift;
+  const std::string left_out =
+      drift.unmeasured == 0
+          ? ""
+          : fmt::format(" ({} elements whose input or sum is not finite are left out)",
+                        drift.unmeasured);
   if (!drift.cheapest)
     return fmt::format(
-        "At {} ranks, none of these keeps the rms error within {:.2g} with no overflow.", at.ranks,
-        drift.tolerance);
-  return fmt::format("At {} ranks, the cheapest with an rms error within {:.2g} is {}", at.ranks,
-                     drift.tolerance, options_of(drift.rows[*drift.cheapest]));
+        "At {} ranks{}, none of these keeps the rms error within {:.2g} with no overflow.",
+        at.ranks, left_out, drift.tolerance);
+  return fmt::format("At {} ranks{}, the cheapest with an rms error within {:.2g} is {}", at.ranks,
+                     left_out, drift.tolerance, options_of(drift.rows[*drift.cheapest]));
 }
 
 plot::Table table_of(const Drifts& drifts) {
@@ -67,7 +72,8 @@ Json as_json(const Drifts& drifts) {
            {"max_rel_error", to_json(row.max_rel_error)},
            {"rms_rel_error", to_json(row.rms_rel_error)},
            {"overflowed", row.overflowed},
-           {"underflowed", row.underflowed}});
+           {"underflowed", row.underflowed},
+           {"unmeasured", drift.unmeasured}});
       if (drift.cheapest && &row == &drift.rows[*drift.cheapest])
         document["cheapest"].push_back(document["rows"].back());
     }

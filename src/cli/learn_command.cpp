@@ -35,12 +35,12 @@ std::string trees_of(const Order& order) {
 }
 
 std::string as_text(const Learnt& learnt, const std::string& heading) {
-  if (learnt.faulty > 0) {
-    return paragraph(fmt::format(
-        "{}: the library gets {} elements wrong where only one rank gives anything but 0. "
-        "That is a fault, not an order; run vrank verify.",
-        heading, learnt.faulty));
+  if (learnt.fault.fails()) {
+    return paragraph(fmt::format("{}: the library has a fault, not an order. {}", heading,
+                                 diagnosis::explain(learnt.fault, nullptr)));
   }
+  if (learnt.fault.verdict == oracle::Verdict::kUndecided)
+    return paragraph(fmt::format("{}. {}", heading, diagnosis::explain(learnt.fault, nullptr)));
   if (!learnt.rounding)
     return paragraph(
         fmt::format("{}: {}. Only the bound can judge its results.", heading, learnt.note));
@@ -87,7 +87,7 @@ class LearnCommand final : public JobCommand {
     const Learnt learnt = problem.prepare(backend, {real::Route::kLibrary})
                               ->learn(std::numeric_limits<double>::infinity());
     const std::string library = backend.all()->team().library().version();
-    const bool found = learnt.rounding && learnt.faulty == 0;
+    const bool found = learnt.rounding && status_of(learnt.fault.verdict) == kFine;
     problems::together(job.world.get(), [&] {
       if (!job.speaks()) return;
       const std::string file =
@@ -101,15 +101,16 @@ class LearnCommand final : public JobCommand {
                                         name_of(summary.dtype), summary.group_ranks, library)));
       }
       Json document = describe(summary, backend.kind().name, real::Route::kLibrary);
-      document.update({{"library", library},
-                       {"state", learnt.faulty > 0 ? "faulty" : name_of(learnt.state)},
-                       {"same_as", learnt.same_as ? Json(*learnt.same_as) : Json()},
-                       {"calls", learnt.calls},
-                       {"confirmed_on", learnt.confirmed_on},
-                       {"order", Json::parse(file)}});
+      document.update(
+          {{"library", library},
+           {"state", status_of(learnt.fault.verdict) != kFine ? "faulty" : name_of(learnt.state)},
+           {"same_as", learnt.same_as ? Json(*learnt.same_as) : Json()},
+           {"calls", learnt.calls},
+           {"confirmed_on", learnt.confirmed_on},
+           {"order", Json::parse(file)}});
       print(document);
     });
-    return found ? kFine : learnt.faulty > 0 ? kDisagree : kUndecided;
+    return found ? kFine : learnt.fault.fails() ? kDisagree : kUndecided;
   }
 
   std::optional<std::string> output_;

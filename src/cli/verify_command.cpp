@@ -58,7 +58,8 @@ Json as_json(const Case& one, std::string_view virtual_backend) {
                  {"saved", one.saved.empty() ? Json() : Json(one.saved)}});
   if (one.checked.finding.fails()) {
     record["first"].update(
-        {{"iteration", one.first_iteration}, {"on_all_ranks", one.on_all_ranks}});
+        {{"iteration", one.first_iteration ? Json(*one.first_iteration) : Json()},
+         {"on_all_ranks", one.on_all_ranks}});
     record["first"].update(as_json(one.first_site));
   }
   return record;
@@ -107,9 +108,12 @@ std::string details_of(const Case& one) {
   const oracle::Finding& finding = one.checked.finding;
   const bool passes = finding.verdict < Verdict::kUndecided;
   std::string text = passes ? "" : paragraph(one.checked.message(), "  ");
-  if (finding.fails() && one.iterations > 1) {
+  if (!one.first_iteration) text += "  This was in the calls that learn the order.\n";
+  if (one.checked.order && finding.verdict == Verdict::kRounding)
+    text += fmt::format("  The order {} does not give these bits.\n", one.checked.order->name);
+  if (one.failed_iterations > 0 && one.iterations > 1) {
     text += fmt::format("  {} of {} iterations failed; this was iteration {}, counted from 0.\n",
-                        one.failed_iterations, one.iterations, one.first_iteration);
+                        one.failed_iterations, one.iterations, one.first_iteration.value_or(0));
   }
   if (finding.fails()) {
     text += one.on_all_ranks ? "  Every rank holds the same bad bits.\n"
@@ -207,6 +211,7 @@ class VerifyCommand final : public JobCommand {
       throw InputError("give --iterations or --duration, not both");
     if (iterations_ && *iterations_ < 1)
       throw InputError(fmt::format("--iterations cannot be {}", *iterations_));
+    if (verify_.learn_seconds < 0) throw InputError("--learn-seconds cannot be negative");
     if (verify_.failure_folder && job.speaks()) check_folder(*verify_.failure_folder);
     return {{"iterations", std::to_string(iterations_.value_or(1))},
             {"duration", std::to_string(verify_.seconds.value_or(0))},

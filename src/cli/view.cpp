@@ -62,7 +62,7 @@ Json describe(const diagnosis::Checked& checked) {
         {"due_bits", first.due_bits ? Json(fmt::format("{:#x}", *first.due_bits)) : Json()},
         {"bit", maybe(first.flipped_bit() ? first.flipped_bit() : cause.bit)}};
   }
-  if (finding.verdict == oracle::Verdict::kWrong || cause.rank) {
+  if (finding.has_cause()) {
     record["cause"] = {{"kind", name_of(cause.kind)}, {"rank", maybe(cause.rank)}};
     if (cause.factor) record["cause"]["factor"] = to_json(*cause.factor);
     if (cause.shift) record["cause"]["shift"] = *cause.shift;

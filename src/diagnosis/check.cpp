@@ -160,7 +160,10 @@ Standard standard_for(const packed::Collective& collective, const CheckOptions& 
     throw InputError(fmt::format("--scale cannot be {}", options.scale));
   if (options.scale != 1 && options.rounding.given())
     throw InputError("a result with --scale is held to the bound alone, so it takes no order");
-  if (!standard.wire) standard.wire = options.rounding.accumulate;
+  // An order's narrow steps widen the bound; wide ones are only a guess, and do not tighten it.
+  const auto steps = options.rounding.accumulate;
+  if (!standard.wire && steps && size_of(*steps) <= size_of(collective.input))
+    standard.wire = steps;
   return standard;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <vrank/error.hpp>
 #include <vrank/packed/on_host.hpp>
@@ -33,6 +32,7 @@ struct Errors {
   Number squares = 0;
   Number largest_exact = 0;
   Number exact_squares = 0;
+  Index measured = 0;
   Index overflowed = 0;
   Index underflowed = 0;
 
@@ -48,13 +48,15 @@ struct Errors {
     const double least_sum = divisor > 1 ? smallest_normal(dtype_of<T>()) * divisor : 0;
     for (std::size_t c = 0; c < totals.size(); ++c) {
       const Total& total = totals[c];
-      if (!is_finite(total.high)) continue;
+      if (total.poison != 0) continue;
       underflowed +=
           total.least < least_term || (total.high != 0 && std::abs(total.high) < least_sum) ? 1 : 0;
       if (!is_finite(results[c])) {
         ++overflowed;
         continue;
       }
+      if (!is_finite(total.high)) continue;
+      ++measured;
       // In units of the sum, where the exact result is known.
       const Number error = std::abs(Number{widen(results[c])} * divisor - total.high - total.low);
       const Number exact = std::abs(Number{total.high} + total.low);
@@ -67,7 +69,7 @@ struct Errors {
 
   [[nodiscard]] DriftRow row(const Rounding& way) const {
     const auto ratio = [&](Number error, Number exact) {
-      if (overflowed > 0 && exact == 0) return std::numeric_limits<double>::infinity();
+      if (measured == 0) return overflowed > 0 ? infinity<double>() : canonical_nan<double>();
       return error == 0 ? 0 : static_cast<double>(error / exact);
     };
     return {way.name,
@@ -111,6 +113,7 @@ Drift drift(packed::Engine& engine, const packed::Collective& collective, Source
   const Pattern& pattern = collective.pattern;
   const DType dtype = collective.input;
   std::vector<Errors> errors(count);
+  Index unmeasured = 0;
   const auto measure = [&](const Rows& rows, Index first_column) {
     const Index total_bytes = rows.columns * Index{sizeof(Total)};
     const Index pitch = round_up<Index>(rows.row_bytes(), 64);
@@ -122,6 +125,7 @@ Drift drift(packed::Engine& engine, const packed::Collective& collective, Source
     const packed::OnHost results(engine, space.get(), bytes);
     const std::span totals(reinterpret_cast<const Total*>(&results.bytes()[count * pitch]),
                            rows.columns);
+    for (const Total& total : totals) unmeasured += is_finite(total.high) ? 0 : 1;
     packed::in_parallel(rows.columns / 2048, count, [&](Range own) {
       visit_float(dtype, [&]<class T>(std::type_identity<T>) {
         for (Index way = own.begin; way < own.end; ++way)
@@ -137,7 +141,8 @@ Drift drift(packed::Engine& engine, const packed::Collective& collective, Source
                           });
                         });
 
-  Drift result = {.tolerance = options.tolerance.value_or(epsilon(dtype))};
+  Drift result = {.tolerance = options.tolerance.value_or(epsilon(dtype)),
+                  .unmeasured = unmeasured};
   const auto cost = [&](const DriftRow& row) {
     return std::tuple(size_of(row.accumulate), traffic_of(row, pattern), row.divide);
   };

@@ -50,18 +50,18 @@ std::string explain(const oracle::Cause& cause) {
   using Kind = oracle::Cause::Kind;
   switch (cause.kind) {
     case Kind::kMissingRank:
-      return fmt::format("The error follows the values of rank {}, as if they were left out.",
-                         *cause.rank);
     case Kind::kDoubledRank:
-      return fmt::format("The error follows the values of rank {}, as if they were taken twice.",
-                         *cause.rank);
+      return fmt::format("The error follows the values of rank {}, as if they were {}.{}",
+                         *cause.rank, cause.kind == Kind::kMissingRank ? "left out" : "taken twice",
+                         cause.others_fit ? " Other ranks would fit as well." : "");
     case Kind::kScaled:
       return fmt::format(
-          "The bad values are the right ones times {0:.6g}; if that is meant, give --scale "
-          "{0:.9g}.",
+          "The values are the right ones times {:.6g}. If the job applies a factor on purpose, "
+          "give it as the scale.",
           *cause.factor);
     case Kind::kUnwritten: return "The bad values look as if the result was never written there.";
     case Kind::kShifted:
+      if (!cause.shift) return "The bad values are in the input, but belong in another place.";
       return fmt::format(
           "The bad values are right, but in the wrong place: element i holds what belongs at i {} "
           "{}.",
@@ -82,6 +82,8 @@ std::string explain(const Finding& finding, const packed::Rounding* order) {
                               ? "The one element"
                               : fmt::format("Each of the {} elements", finding.compared);
   const std::string cause = explain(finding.cause);
+  if (finding.ground == Ground::kUnrepeated)
+    return "A first try to learn the order failed and a second did not, so some call misbehaved.";
   if (finding.compared == 0 && !finding.fails()) return "The result has no elements.";
   if (finding.verdict == Verdict::kIdentical) return all + " has the bits of the defined answer.";
   if (finding.verdict == Verdict::kReplayed) {
@@ -100,6 +102,12 @@ std::string explain(const Finding& finding, const packed::Rounding* order) {
       "at most.",
       all, finding.max_abs_error);
   if (finding.verdict == Verdict::kRounding) return within;
+  if (finding.ground == Ground::kUnlikely) {
+    return fmt::format(
+        "{} That does not clear it. From index {} on, errors are far larger than rounding usually "
+        "gives: either a fault, or sums so large that they swallow what is added.",
+        within, finding.first.index);
+  }
   return fmt::format(
       "{} That does not clear it. {}", within,
       cause.empty() ? "The bound is so wide that a missing rank would not show in these elements."

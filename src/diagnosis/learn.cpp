@@ -8,6 +8,7 @@
 #include <map>
 #include <sstream>
 
+#include <vrank/diagnosis/judge.hpp>
 #include <vrank/diagnosis/orders.hpp>
 
 #include "probe_results.hpp"
@@ -91,19 +92,17 @@ class Learner {
 
   Learnt run(double seconds) {
     find_faulty_columns();
-    Learnt learnt = {
-        .faulty = total(std::ranges::count(faulty_.begin() + share_.begin - held_.begin,
-                                           faulty_.begin() + share_.end - held_.begin, true))};
-    const double call = time_a_call();
+    Learnt learnt;
+    const double a_call = time_a_call();
     const Index probes = ranks_ * (ranks_ - 1) / 2 + (premultiplies_ ? ranks_ : 0);
     // Few elements need many trials, as two orders agree on about half of them.
     const Index trials = std::clamp<Index>(
-        std::min(ceil_div<Index>(4096, columns_), static_cast<Index>(0.5 / call)), 3, 64);
-    const double estimate = call * static_cast<double>(probes + trials * 4);
+        std::min(ceil_div<Index>(4096, columns_), static_cast<Index>(0.5 / a_call)), 3, 64);
+    const double estimate = a_call * static_cast<double>(probes + trials * 4);
     if (estimate > seconds) {
       learnt.state = State::kTooSlow;
       learnt.note = fmt::format("probing would take about {:.2g} s", estimate);
-    } else if (const auto order = probe(); order && (learnt.rounding = confirm(*order, trials))) {
+    } else if (learnt.rounding = find_order(trials, 2 * estimate <= seconds); learnt.rounding) {
       learnt.state = State::kConfirmed;
       learnt.confirmed_on = trials * columns_;
     } else if (is_unstable(trials)) {
@@ -114,6 +113,7 @@ class Learner {
       learnt.note = "no tree of rounded additions explains the library's results";
     }
     learnt.calls = caller_.calls();
+    learnt.fault = fault_;
     return learnt;
   }
 
@@ -125,16 +125,69 @@ class Learner {
     return sum;
   }
 
+  [[nodiscard]] oracle::Element element_of(const std::vector<T>& result, Index at, T due) const {
+    oracle::Element element = oracle::element_at(
+        collective_.input, reinterpret_cast<const std::byte*>(result.data()), at);
+    element.rank = self_;
+    element.index += held_.begin;
+    element.exact = widen(due);
+    element.due_bits = bit_cast<Bits<T>>(due);
+    return element;
+  }
+
+  /// Also compares the ranks' copies, so that a fault during the probes does not pass as an order.
+  const std::vector<T>& call(const packed::Collective& collective) {
+    const std::vector<T>& result = caller_.call(collective);
+    if (!collective.pattern.replicated()) return result;
+    const auto bytes = std::as_bytes(std::span(result));
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    const auto digests = processes_.share(std::to_string(std::hash<std::string_view>()(text)));
+    const auto common = std::ranges::max_element(
+        digests, {}, [&](const std::string& one) { return std::ranges::count(digests, one); });
+    const auto odd =
+        std::ranges::find_if(digests, [&](const std::string& one) { return one != *common; });
+    if (odd == digests.end()) return result;
+    if (self_ == common - digests.begin())
+      processes_.send(static_cast<int>(odd - digests.begin()), bytes);
+    if (self_ != odd - digests.begin()) return result;
+    std::vector<T> theirs(result.size());
+    processes_.receive(static_cast<int>(common - digests.begin()),
+                       std::as_writable_bytes(std::span(theirs)));
+    if (fault_.ground == oracle::Ground::kRanksDiffer) return result;
+    fault_ = differences(
+        bytes, reinterpret_cast<const std::byte*>(theirs.data()), sizeof(T),
+        [&](Index byte) { return element_of(result, byte / sizeof(T), theirs[byte / sizeof(T)]); });
+    return result;
+  }
+
+  /// One bad call would else cost all later iterations their replay.
+  std::shared_ptr<const Rounding> find_order(Index trials, bool tries_again) {
+    const auto order = probe();
+    auto rounding = order ? confirm(*order, trials) : nullptr;
+    if (rounding || !tries_again) return rounding;
+    rounding = find_order(trials, false);
+    if (rounding)
+      fault_.merge({.verdict = oracle::Verdict::kUndecided, .ground = oracle::Ground::kUnrepeated});
+    return rounding;
+  }
+
   const std::byte* probe_with(double value, const packed::Collective& collective) {
     std::ranges::fill(caller_.row, convert<T>(value));
-    return reinterpret_cast<const std::byte*>(caller_.call(collective).data());
+    return reinterpret_cast<const std::byte*>(call(collective).data());
   }
 
   /// A fault that is always there would else pass for an order that cannot be learnt.
   void find_faulty_columns() {
     for (Index c = 0; c < columns_; ++c) caller_.row[c] = convert<T>(c % ranks_ == self_ ? 1. : 0.);
     const T due = convert<T>(mean_ ? 1 / static_cast<double>(ranks_) : 1);
-    for (const T got : caller_.call(collective_)) faulty_.push_back(widen(got) != widen(due));
+    const std::vector<T>& got = call(collective_);
+    const bool any_differs = total(fault_.wrong) > 0;
+    for (Index at = 0; at < held_.size(); ++at) {
+      faulty_.push_back(widen(got[at]) != widen(due));
+      if (faulty_.back() && !any_differs && share_.contains(held_.begin + at))
+        fault_.merge(
+            {.verdict = oracle::Verdict::kWrong, .wrong = 1, .first = element_of(got, at, due)});
+    }
   }
 
   /// In seconds, the same on every process.
@@ -186,7 +239,7 @@ class Learner {
         std::fill(caller_.row.begin() + std::exchange(at, run.end), caller_.row.begin() + run.end,
                   own);
       }
-      results.add(reinterpret_cast<const std::byte*>(caller_.call(collective_).data()), sizeof(T),
+      results.add(reinterpret_cast<const std::byte*>(call(collective_).data()), sizeof(T),
                   [&](const std::byte* element) {
                     return value_of(element) == widen(telltale.if_fused) ? 1 : 0;
                   });
@@ -233,7 +286,7 @@ class Learner {
 
   const std::vector<T>& call_at_random(Index trial) {
     generate(trial, {self_, self_ + 1}, {0, columns_}, caller_.row.data());
-    return caller_.call(collective_);
+    return call(collective_);
   }
 
   std::shared_ptr<const Rounding> confirm(const Order& order, Index trials) {
@@ -283,7 +336,7 @@ class Learner {
       const auto bytes = [](const std::vector<T>& values) {
         return std::as_bytes(std::span(values));
       };
-      changes += std::ranges::equal(bytes(first), bytes(caller_.call(collective_))) ? 0 : 1;
+      changes += std::ranges::equal(bytes(first), bytes(call(collective_))) ? 0 : 1;
     }
     return total(changes) > 0;
   }
@@ -300,6 +353,7 @@ class Learner {
   /// The held columns that this process compares.
   Range share_ = collective_.pattern.replicated() ? Partition(columns_, ranks_)[self_] : held_;
   std::vector<bool> faulty_;
+  oracle::Finding fault_;
   std::unique_ptr<packed::Engine> host_ = packed::make_cpu_engine({.threads = 1});
 };
 

@@ -29,6 +29,7 @@ class Detective {
       const Index at = bad[i * std::ssize(bad) / count];
       window.for_each({at, at + 1}, [&](const Column& column) { picks_.push_back(column); });
     }
+    mostly_bad_ = 2 * std::ssize(bad) > part.size();
     isolated_ = count <= 3 && part.size() > 3 * count;
   }
 
@@ -45,8 +46,14 @@ class Detective {
       return {Kind::kUnwritten};
     if (trend.suspect && misfit(*trend.suspect)) return cause_of(*trend.suspect);
     const auto bit = flipped_bit();
+    if (trend.bound_is_wide) {  // nearly any fault would fit
+      if (is_stale()) return {Kind::kUnwritten};
+      if (trend.factor) return {.kind = Kind::kScaled, .factor = trend.factor};
+      return bit && isolated_ && !trend.follows_result ? Cause{.kind = Kind::kBitFlip, .bit = bit}
+                                                       : Cause{};
+    }
     if (bit && isolated_) return {.kind = Kind::kBitFlip, .bit = bit};
-    if (const auto fault = tampering()) return cause_of(*fault);
+    if (const auto cause = tampering()) return *cause;
     if (const auto factor = common_factor()) return {.kind = Kind::kScaled, .factor = factor};
     if (is_stale()) return {Kind::kUnwritten};
     if (const auto by = shift()) return {.kind = Kind::kShifted, .shift = by};
@@ -97,15 +104,19 @@ class Detective {
     return std::nullopt;
   }
 
-  [[nodiscard]] std::optional<Tampering> tampering() const {
-    std::optional<std::pair<Number, Tampering>> best;
+  [[nodiscard]] std::optional<Cause> tampering() const {
+    std::optional<Cause> cause;
+    Number least = 0;
     for (Index rank = 0; rank < window_.ranks && window_.ranks <= kMostRanksTried; ++rank) {
       for (const int times : {0, 2}) {
         const auto off = misfit({rank, times});
-        if (off && (!best || *off < best->first)) best = {*off, {rank, times}};
+        if (cause && off == least) cause->others_fit = true;
+        if (!off || (cause && *off >= least)) continue;
+        cause = cause_of({rank, times});
+        least = *off;
       }
     }
-    return best ? std::optional(best->second) : std::nullopt;
+    return cause;
   }
 
   /// That of the first pick. Many bad elements must all have the same one.
@@ -135,6 +146,7 @@ class Detective {
   }
 
   [[nodiscard]] std::optional<double> common_factor() const {
+    if (window_.claim.op != "sum" && window_.claim.op != "mean") return std::nullopt;
     const auto ranks = static_cast<Number>(window_.ranks);
     std::vector<Number> factors = {ranks, 1 / ranks};
     if (picks_.size() >= 3) {
@@ -207,16 +219,17 @@ class Detective {
           {offset, -offset, offset - pattern.blocks.offset(pattern.blocks.part_of(middle.at))});
     }
     for (const Index by : shifts) {
-      if (moved(middle, by) && explains([&](const Column& column) { return moved(column, by); }))
+      if (moved(middle, by) &&
+          explains([&](const Column& column) { return moved(column, by) || moved(column, -by); }))
         return by;
     }
     return std::nullopt;
   }
 
-  /// Of those whose bound holds the picks: the narrowest that could have carried their values, and
-  /// else the widest.
+  /// A wide bound would hold many a fault, so the values must also look as if they had been through
+  /// the wire: with no more bits than it has, or off by no more than one rounding of each input.
   [[nodiscard]] std::optional<DType> narrower_wire() const {
-    if (!adds_floats(window_.claim)) return std::nullopt;
+    if (!adds_floats(window_.claim) || !mostly_bad_) return std::nullopt;
     std::optional<DType> found;
     for (const DType wire : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
       Claim narrowed = window_.claim;
@@ -226,13 +239,22 @@ class Detective {
         return classify(window_.predict(column.values, {}, how), column.got.got) ==
                Verdict::kRounding;
       };
-      const auto carried = [&](const Column& column) {
+      if (!how.narrows || !std::ranges::all_of(picks_, within)) continue;
+      const auto on_grid = [&](Number value) {
         int exponent = 0;
-        const Number digits = std::ldexp(std::frexp(column.got.got, &exponent), how.step.precision);
-        return digits == std::trunc(digits);
+        const Number digits = std::ldexp(std::frexp(value, &exponent), how.step.precision);
+        return std::abs(digits - std::round(digits)) <= 4 * how.result.unit * std::abs(digits);
       };
-      if (how.narrows && std::ranges::all_of(picks_, within) && (!found || explains(carried)))
-        found = wire;
+      const auto carried = [&](const Column& column) {
+        return on_grid(column.got.got) || on_grid(column.got.got / window_.factor());
+      };
+      const auto rounded_once = [&](const Column& column) {
+        Number magnitude = 0;
+        for (const Number value : column.values) magnitude += std::abs(value * window_.factor());
+        return std::abs(column.got.got - column.expected.exact) <=
+               how.step.unit * magnitude + column.expected.bound;
+      };
+      if (explains(carried) || (!found && std::ranges::all_of(picks_, rounded_once))) found = wire;
     }
     return found;
   }
@@ -240,6 +262,7 @@ class Detective {
   const Window& window_;
   std::vector<Column> picks_;
   bool isolated_ = false;
+  bool mostly_bad_ = false;
 };
 
 }  // namespace

@@ -169,13 +169,16 @@ struct LogSumExp {
   }
 
   [[nodiscard]] Expected expected(const Arithmetic& how) const {
-    // On either route the states are wide, and only the result is rounded to the dtype.
+    // vrank keeps wide states, and only the result is rounded to the dtype.
     const Number unit = how.result.precision > 24 ? how.result.unit : 0x1p-24L;
     const Number exact = top + std::log(sum);
     const Number of_sum =
         std::expm1(unit * (8 * how.depth + 4 * std::log(static_cast<double>(how.ranks))));
     const Number own = how.ranks * std::numeric_limits<Real>::epsilon();
     Expected result = {exact, of_sum + own + unit * (4 * std::log(sum) + std::abs(exact))};
+    // Others keep a logarithm in the dtype at each step, whose error counts by its share of the
+    // sum.
+    if (!how.defined) result.bound += how.depth * how.step.unit * (std::abs(exact) + 4);
     how.round_result(result, true);
     return result;
   }

@@ -7,71 +7,104 @@ namespace {
 
 constexpr double kFewestColumns = 16;
 
-/// Sums over columns, of one rank's values x and the errors e. Both are in units of Σ|x|.
+/// Sums over columns of a variable x, alone and with the error e and the exact result s. All are in
+/// units of Σ|x|.
 struct Moments {
   double x = 0;
   double xx = 0;
   double xe = 0;
+  double xs = 0;
   double nonzero = 0;
+
+  void add(double value, double error, double sum) {
+    *this = {x + value, xx + value * value, xe + value * error, xs + value * sum,
+             nonzero + (value != 0 ? 1 : 0)};
+  }
+
+  /// About the means, because rounding can be biased where all values have one sign.
+  [[nodiscard]] Moments centred(double count, const Moments& errors, const Moments& sums) const {
+    return {0, xx - x * x / count, xe - x * errors.x / count, xs - x * sums.x / count, nonzero};
+  }
 };
 
-}  // namespace
-
-Trend find_trend(const Window& window, std::span<const Range> parts) {
-  if (!adds_floats(window.claim)) return {};
-  const auto ranks = static_cast<double>(window.ranks);
-  const Number factor = window.how.scale / (window.claim.op == "mean" ? ranks : 1);
-  std::vector<Moments> moments(window.ranks);
+struct Sample {
+  std::vector<Moments> ranks;
+  Moments errors;
+  Moments sums;
   double count = 0;
-  double wide = 0;
-  double e = 0;
-  double ee = 0;
+  double wide = 0;  // columns in which an average rank's value is less than twice the bound
+};
+
+Sample take_sample(const Window& window, std::span<const Range> parts) {
+  const Number factor = window.factor();
+  Sample sample = {std::vector<Moments>(window.ranks)};
   for (const Range part : parts) {
     window.for_each(part, [&](const Window::Column& column) {
       Number magnitude = 0;
       for (const Number value : column.values) magnitude += std::abs(value);
       const Number weight = 1 / magnitude;
+      const auto sum = static_cast<double>(column.expected.exact / factor * weight);
       const auto error =
           static_cast<double>((column.got.got - column.expected.exact) / factor * weight);
       if (!std::isfinite(error * error) || !std::isfinite(magnitude)) return;
-      count += 1;
-      wide += 2 * column.expected.bound >= std::abs(factor) * magnitude / ranks ? 1 : 0;
-      e += error;
-      ee += error * error;
-      for (Index rank = 0; rank < window.ranks; ++rank) {
-        const auto x = static_cast<double>(column.values[rank] * weight);
-        Moments& of = moments[rank];
-        of = {of.x + x, of.xx + x * x, of.xe + x * error, of.nonzero + (x != 0 ? 1 : 0)};
-      }
+      sample.count += 1;
+      sample.wide +=
+          2 * column.expected.bound * window.ranks >= std::abs(factor) * magnitude ? 1 : 0;
+      sample.errors.add(error, error, sum);
+      sample.sums.add(sum, error, sum);
+      for (Index rank = 0; rank < window.ranks; ++rank)
+        sample.ranks[rank].add(static_cast<double>(column.values[rank] * weight), error, sum);
     });
   }
-  // In most columns, an average rank's value is less than twice the bound.
-  const bool bound_is_wide = 2 * wide > count;
-  if (count < kFewestColumns) return {.could_hide = bound_is_wide};
+  return sample;
+}
 
-  // Centred, because rounding can be biased where all values have one sign.
-  const auto spread_of = [&](const Moments& of) { return of.xx - of.x * of.x / count; };
+}  // namespace
+
+Trend find_trend(const Window& window, std::span<const Range> parts) {
+  if (!adds_floats(window.claim)) return {};
+  const Sample sample = take_sample(window, parts);
+  const double count = sample.count;
+  const auto ranks = static_cast<double>(window.ranks);
+  const bool wide = 2 * sample.wide > count;
+  Trend trend = {.columns = static_cast<Index>(count), .bound_is_wide = wide, .could_hide = wide};
+  if (count < kFewestColumns) return trend;
+
+  // First the error's share in the whole result. Each rank is then judged on what is left of both.
+  const auto centred = [&](const Moments& of) {
+    return of.centred(count, sample.errors, sample.sums);
+  };
+  const Moments sums = centred(sample.sums);
+  const double per_sum = sums.xx > 1e-9 * sample.sums.xx ? 1 / sums.xx : 0;
+  const double growth = sums.xe * per_sum;
+  const double left = std::max(0., centred(sample.errors).xx - growth * sums.xe);
+  const auto unit = static_cast<double>(window.how.step.unit);
+  trend.follows_result = std::abs(growth) > 8 * unit && growth * sums.xe > 36 * left / count;
+  const bool is_all = std::min(growth * growth, (1 + growth) * (1 + growth)) * sums.xx > 4 * left;
+  if (trend.follows_result && is_all) trend.factor = 1 + growth;
+
+  const auto spread_of = [&](const Moments& of) { return of.xx - of.xs * of.xs * per_sum; };
   double mean_spread = 0;
-  for (const Moments& of : moments) mean_spread += spread_of(of) / ranks;
-  const bool varies = mean_spread > 1e-6 * count / (ranks * ranks);
-  Trend trend = {.could_hide = bound_is_wide && !varies};
+  for (const Moments& of : sample.ranks) mean_spread += spread_of(centred(of)) / ranks;
+  if (mean_spread <= 1e-6 * count / (ranks * ranks)) return trend;
 
+  trend.could_hide = false;
   const double significant = std::sqrt(2 * std::log(1000 * ranks));
-  const auto absorbed = static_cast<double>(4 * window.how.step.unit);
   double best_gain = 0;
-  for (Index rank = 0; rank < window.ranks && varies; ++rank) {
-    const Moments& of = moments[rank];
+  for (Index rank = 0; rank < window.ranks; ++rank) {
+    const Moments of = centred(sample.ranks[rank]);
     const double spread = spread_of(of);
-    const double together = of.xe - of.x * e / count;
+    const double together = of.xe - growth * of.xs;
     const double slope = together / spread;
-    const double unexplained = std::max(0., ee - e * e / count - slope * together);
-    const double doubt = std::sqrt(unexplained / (count - 2) / spread);
+    const double doubt = std::sqrt(std::max(0., left - slope * together) / (count - 3) / spread);
     // A rank whose values are small beside the others' changes little by going missing.
-    if (bound_is_wide && 16 * spread >= mean_spread && 1 - std::abs(slope) <= 3 * doubt)
+    if (wide && 16 * spread >= mean_spread && 1 - std::abs(slope) <= 3 * doubt)
       trend.could_hide = true;
-    const bool may_be_absorbed = !bound_is_wide && of.xx <= of.nonzero * absorbed * absorbed;
+    const bool may_be_absorbed = !wide && sample.ranks[rank].xx <= of.nonzero * 16 * unit * unit;
+    // A mean may have counted one rank fewer or more, but else the others must be whole.
+    const bool alone = std::abs(growth - slope * of.xs * per_sum) < 0.05 + 1 / (ranks - 1);
     const double gain = 2 * std::abs(together) - spread;
-    if (!may_be_absorbed && std::abs(std::abs(slope) - 1) < 0.35 &&
+    if (!may_be_absorbed && alone && std::abs(std::abs(slope) - 1) < 0.35 &&
         std::abs(slope) > significant * doubt && gain > best_gain) {
       best_gain = gain;
       trend.suspect = {rank, slope < 0 ? 0 : 2};

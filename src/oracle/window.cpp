@@ -10,23 +10,26 @@ constexpr Index kMostElements = Index{16} << 20;
 
 Window::Window(const Claim& claim, Source& input, const ResultReader& got, Index row)
     : claim(claim),
+      input(input),
       ranks(claim.pattern.kind == Kind::kScan ? row + 1 : claim.pattern.ranks),
       first_index(row * claim.pattern.columns),
       judged(claim.pattern.kind == Kind::kScan ? Range{0, claim.pattern.columns} : claim.units),
       most_columns(std::clamp<Index>(kMostElements / ranks, 1, kMostColumns)),
-      input_(input),
       got_(got) {}
+
+std::vector<std::byte> Window::results(Range columns) const {
+  std::vector<std::byte> bytes(columns.size() * size_of(claim.output));
+  if (!columns.empty()) got_(columns.shifted(first_index), bytes.data());
+  return bytes;
+}
 
 void Window::for_each(Range columns, const std::function<void(const Column&)>& take) const {
   Column column = {.values = std::vector<Number>(ranks)};
-  const Index size = size_of(claim.output);
-  std::vector<std::byte> results;
-  for_each_slice(columns, std::max<Index>(1, input_.tile_elements() / ranks), [&](Range part) {
+  for_each_slice(columns, std::max<Index>(1, input.tile_elements() / ranks), [&](Range part) {
     const Range known = {std::clamp(part.begin, judged.begin, judged.end),
                          std::clamp(part.end, judged.begin, judged.end)};
-    results.resize(known.size() * size);
-    if (!known.empty()) got_(known.shifted(first_index), results.data());
-    const Rows rows = input_.fetch({0, ranks}, part);
+    const std::vector<std::byte> got = results(known);
+    const Rows rows = input.fetch({0, ranks}, part);
     for (Index c = 0; c < part.size(); ++c) {
       decode<Number>(claim.input, rows.at(0, c), [&](auto at) {
         for (Index rank = 0; rank < ranks; ++rank)
@@ -41,7 +44,7 @@ void Window::for_each(Range columns, const std::function<void(const Column&)>& t
       column.at = part.begin + c;
       column.expected = predict(column.values, {}, how);
       if (known.contains(column.at))
-        column.got = element_at(claim.output, results.data(), column.at - known.begin);
+        column.got = element_at(claim.output, got.data(), column.at - known.begin);
       take(column);
     }
   });

@@ -22,7 +22,14 @@ class Window {
   };
   void for_each(Range columns, const std::function<void(const Column&)>& take) const;
 
+  /// Of columns that are among those judged.
+  [[nodiscard]] std::vector<std::byte> results(Range columns) const;
+
+  /// Of a sum or a mean, over the plain sum.
+  [[nodiscard]] Number factor() const { return how.scale / (claim.op == "mean" ? how.ranks : 1); }
+
   const Claim& claim;
+  Source& input;
   Index ranks;
   Index first_index;   ///< of column 0, in the flat result
   Range judged;        ///< columns
@@ -31,16 +38,25 @@ class Window {
   Predictor predict = predictor_of(claim);
 
  private:
-  Source& input_;
   const ResultReader& got_;
 };
 
-/// How the error of a sum goes with each rank's values.
+/// How the error of a sum goes with each rank's values, and with the exact result.
 struct Trend {
-  std::optional<Tampering> suspect;
+  Index columns = 0;  ///< that could be used
+  bool bound_is_wide = false;
   bool could_hide = false;  ///< neither the bound nor the trend would show a missing rank
+  std::optional<Tampering> suspect;
+  bool follows_result = false;
+  std::optional<double> factor;  ///< where the result is little but the exact one times this
 };
 Trend find_trend(const Window& window, std::span<const Range> parts);
+
+struct Survey {
+  Range worst;                    ///< the columns with the largest errors
+  std::optional<Index> unlikely;  ///< the first whose error rounding would hardly give
+};
+Survey survey(const Window& window);
 
 /// From the columns in `part` that are outside their bounds; nothing if there are none.
 std::optional<Cause> find_cause(const Window& window, Range part, const Trend& trend);

@@ -13,43 +13,62 @@ namespace {
 using files::TensorFile;
 using oracle::ResultReader;
 
+/// Elements without a type are bfloat16 where that is expected.
+TensorFile open_any(const std::string& spec, DType output, std::optional<DType> wire) {
+  try {
+    return TensorFile::open(spec);
+  } catch (const InputError&) {
+    if (output != DType::kBFloat16 && wire != DType::kBFloat16) throw;
+    return TensorFile::open(spec, DType::kBFloat16);
+  }
+}
+
 /// A result may have stayed in the dtype of a narrower wire.
 TensorFile open_result(const std::string& spec, DType output, std::optional<DType> wire) {
-  const bool narrower =
-      wire && is_float(*wire) && is_float(output) && size_of(*wire) < size_of(output);
-  const auto open = [&]() -> TensorFile {
-    try {
-      return TensorFile::open(spec);
-    } catch (const InputError&) {
-      // Elements without a type are bfloat16 where that is expected.
-      if (output != DType::kBFloat16 && wire != DType::kBFloat16) throw;
-      return TensorFile::open(spec, DType::kBFloat16);
-    }
-  };
-  TensorFile file = open();
+  TensorFile file = open_any(spec, output, wire);
   const DType dtype = file.info().dtype;
+  const bool narrower = is_float(dtype) && is_float(output) && size_of(dtype) < size_of(output);
+  const bool wider = is_float(dtype) && is_float(output) && size_of(dtype) > size_of(output);
   if (dtype == output || (narrower && dtype == wire)) return file;
-  const bool could_be_wire =
-      is_float(dtype) && is_float(output) && size_of(dtype) < size_of(output);
   throw InputError(fmt::format(
       "{} holds {}, but the result is {}{}", file.label(), name_of(dtype), name_of(output),
-      could_be_wire ? fmt::format("; if the job reduced in {0}, give --wire {0}", name_of(dtype))
-                    : ""));
+      narrower || wider
+          ? fmt::format("; if the job reduced in {0}, give --wire {0}", name_of(dtype))
+          : ""));
+}
+
+/// Floats are widened, which is exact.
+void read_widened(DType from, DType to, Index count, std::byte* out,
+                  const std::function<void(std::byte*)>& read) {
+  if (from == to) return read(out);
+  visit_float(from, [&]<class Narrow>(std::type_identity<Narrow>) {
+    std::vector<Narrow> values(count);
+    read(reinterpret_cast<std::byte*>(values.data()));
+    visit_float(to, [&]<class T>(std::type_identity<T>) {
+      std::ranges::transform(values, reinterpret_cast<T*>(out),
+                             [](Narrow x) { return convert<T>(widen(x)); });
+    });
+  });
+}
+
+/// For a result that has stayed in the dtype of a wider wire.
+CollectiveJob widened(CollectiveJob job, DType wire) {
+  job.input.read = [read = job.input.read, from = job.input.dtype, wire](Range rows, Range columns,
+                                                                         std::byte* out) {
+    read_widened(from, wire, rows.size() * columns.size(), out,
+                 [&](std::byte* to) { read(rows, columns, to); });
+  };
+  job.input.dtype = wire;
+  job.collective = {job.collective.pattern,
+                    packed::find_reduction(job.collective.reduction->name, wire)};
+  return job;
 }
 
 void read_as(DType output, const TensorFile& file, Range elements, std::byte* out) {
   const TensorInfo& info = file.info();
   if (elements.empty()) return;
-  if (info.dtype == output) return file.read(element_count(info.shape), {0, 1}, elements, out);
-  visit_float(info.dtype, [&]<class Narrow>(std::type_identity<Narrow>) {
-    std::vector<Narrow> values(elements.size());
-    file.read(element_count(info.shape), {0, 1}, elements,
-              reinterpret_cast<std::byte*>(values.data()));
-    visit_float(output, [&]<class T>(std::type_identity<T>) {
-      std::ranges::transform(values, reinterpret_cast<T*>(out),
-                             [](Narrow x) { return convert<T>(widen(x)); });
-    });
-  });
+  read_widened(info.dtype, output, elements.size(), out,
+               [&](std::byte* to) { file.read(element_count(info.shape), {0, 1}, elements, to); });
 }
 
 class ResultFiles {
@@ -110,10 +129,13 @@ class ResultFiles {
             cuts_rows(pattern_.kind) || gathers(pattern_.kind));
   }
 
-  static void require(const TensorFile& file, bool holds, const Shape& due) {
+  void require(const TensorFile& file, bool holds, const Shape& due) const {
     if (holds) return;
-    throw InputError(fmt::format("{} has the shape {}, but the result there has {}", file.label(),
-                                 to_string(file.info().shape), to_string(due)));
+    const bool scatters = cuts_rows(pattern_.kind) && files_.size() > 1;
+    throw InputError(
+        fmt::format("{} has the shape {}, but the result there has {}{}", file.label(),
+                    to_string(file.info().shape), to_string(due),
+                    scatters ? "; give --counts for other blocks, and cut off any padding" : ""));
   }
 
   void read_whole(Index group, Range elements, std::byte* out) const {
@@ -150,6 +172,12 @@ class ResultFiles {
 diagnosis::Checked check_collective(const CollectiveJob& job, const Summary& summary,
                                     const std::vector<std::string>& results,
                                     const diagnosis::CheckOptions& options) {
+  const DType output = job.collective.output;
+  if (const auto wire = options.wire; wire && is_float(*wire) && size_of(*wire) > size_of(output) &&
+                                      job.input.read && diagnosis::takes_order(job.collective) &&
+                                      open_any(results[0], output, wire).info().dtype == wire) {
+    return check_collective(widened(job, *wire), summary, results, options);
+  }
   const ResultFiles dumped(job, summary.outputs[0].shape, results, options.wire);
   diagnosis::Checked all;
   for (Index group = 0; group < job.mesh.groups(); ++group) {

@@ -80,9 +80,11 @@ class CollectiveExecution final : public Execution {
   }
 
   diagnosis::Learnt learn(double seconds) override {
-    if (route_ != real::Route::kLibrary || collective_.rounding) return {};
+    if (route_ != real::Route::kLibrary || job_.order_is_given) return {};
     diagnosis::Learnt learnt =
         diagnosis::learn(engine_, group_->team(), group_->processes(), collective_, seconds);
+    job_.locate(seat_.group(0), learnt.fault);
+    learnt.fault = merge_findings(backend_.world(), learnt.fault);
     standard_.collective.rounding = learnt.rounding;
     standard_.confirmed = learnt.rounding != nullptr;
     return learnt;

@@ -129,6 +129,7 @@ class CollectiveProblem final : public Problem {
     if (entry.family == Family::kGeneral && collective.reduction)
       summary_.op = collective.reduction->name;
     job_.collective.rounding = diagnosis::make_rounding(request.rounding, collective);
+    job_.order_is_given = request.rounding.order.has_value();
     record_options(request);
     summary_.group_ranks = pattern.ranks;
     summary_.size_bytes = pattern.blocks.total() * size_of(collective.input);
@@ -219,7 +220,7 @@ Index CollectiveJob::whole_index(Index group, Index index) const {
 
 void CollectiveJob::locate(Index group, oracle::Finding& finding) const {
   if (finding.cause.rank) finding.cause.rank = mesh.rank_of(group, *finding.cause.rank);
-  if (!finding.fails()) return;
+  if (!finding.fails() && finding.ground != oracle::Ground::kUnlikely) return;
   finding.first.rank = mesh.rank_of(group, finding.first.rank);
   finding.first.index = whole_index(group, finding.first.index);
 }

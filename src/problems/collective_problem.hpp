@@ -11,6 +11,7 @@ struct CollectiveJob {
   packed::Collective collective;  ///< of one group
   /// The options that state the collective, and their values.
   Terms options = {};
+  bool order_is_given = false;
 
   /// Whether the whole result is a row for each rank, in rank order. Else it is group after group.
   [[nodiscard]] bool result_by_rank() const {

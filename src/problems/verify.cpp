@@ -61,6 +61,17 @@ class Verifier {
     return true;
   }
 
+  /// What went wrong while the order was learnt counts too, unless an iteration shows as much.
+  void finish(Trial& trial) {
+    Case& result = trial.result;
+    if (result.learnt.fault.verdict > result.checked.finding.verdict) {
+      if (result.learnt.fault.fails()) record_failure(trial, result.learnt.fault, true);
+      result.checked.finding.merge(result.learnt.fault);
+      result.first_iteration.reset();
+    }
+    trial.execution.reset();
+  }
+
  private:
   [[nodiscard]] double seconds_left() const {
     return *options_.seconds -
@@ -93,6 +104,7 @@ class Verifier {
 
     oracle::Finding& all = result.checked.finding;
     const bool worse = finding.verdict > all.verdict;
+    result.failed_iterations += finding.fails() ? 1 : 0;
     if (finding.fails()) record_failure(trial, finding, worse);
     if (worse) result.first_iteration = iteration;
     if (worse && finding.verdict >= Verdict::kUndecided && options_.failure_folder)
@@ -107,7 +119,6 @@ class Verifier {
     const packed::Collective* collective = result.problem->collective();
     const bool on_all_ranks = (collective == nullptr || collective->pattern.replicated()) &&
                               finding.ground != oracle::Ground::kRanksDiffer;
-    ++result.failed_iterations;
     if (is_first) {
       result.first_site = site_of(finding.first.rank);
       result.on_all_ranks = on_all_ranks;
@@ -158,11 +169,12 @@ std::vector<Case> verify(std::span<const std::unique_ptr<Problem>> problems, con
     for (Verifier::Trial& trial : trials) {
       if (more && runs(trial))
         more = verifier.iterate(trial, options.seconds ? kIterationsATurn : options.iterations);
-      if (!options.seconds) trial.execution.reset();
+      if (!options.seconds) verifier.finish(trial);
     }
   }
   std::vector<Case> cases;
   for (Verifier::Trial& trial : trials) {
+    verifier.finish(trial);
     if (!runs(trial) || trial.result.iterations > 0) cases.push_back(std::move(trial.result));
   }
   return cases;

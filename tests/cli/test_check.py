@@ -133,6 +133,46 @@ def test_where_the_bound_is_too_wide(check, rng):
     check("undecided", x, np.zeros(4096, BF16))
 
 
+def test_gross_faults_under_a_wide_bound_are_not_cleared_or_blamed_on_a_rank(check, rng):
+    x = rng.standard_normal((256, 20_000), np.float32).astype(BF16)
+    total = shuffled_sum(x)
+    holed = total.copy()
+    holed[9000:9080] = 0
+    assert "From index 900" in check("undecided", x, holed)["message"]
+    assert check("undecided", x, total * BF16(0))["cause"] is None
+    cause = check("undecided", x, total * BF16(0.75))["cause"]
+    assert (cause["kind"], cause["factor"]) == ("scaled", pytest.approx(0.75, abs=0.01))
+    assert check("wrong", x[:64], shuffled_sum(x[:64]) / BF16(64))["cause"]["kind"] == "scaled"
+    x[:, :700] = x[:, 2400:] = 0
+    assert check("undecided", x, shuffled_sum(np.delete(x, 3, 0)))["cause"]["rank"] == 3
+
+
+def test_a_fault_is_not_taken_for_a_narrow_wire(check, rng):
+    x = rng.standard_normal((128, 4096), np.float32)
+    for result in [x[2:].sum(0), x.sum(0) + np.float32(2) * (np.arange(4096) // 10 == 100)]:
+        assert "wire" not in check("wrong", x, result)["cause"]
+
+
+def test_other_ways_to_be_right(check, x):
+    narrow = x.astype(BF16)
+    check("replayed", x, x.sum(0), "--accumulate float32")
+    check("rounding", x, x.sum(0), "--accumulate float64")
+    check("identical", narrow[:2], narrow[:2].astype(np.float32).sum(0), "--wire float32")
+    halves = (x + 100).astype(np.float16)
+    check("rounding", halves, np.logaddexp.reduce(halves, 0), "--op logsumexp")
+
+
+def test_data_in_the_wrong_place(check, x):
+    assert check("wrong", x, x[::-1], problem="all-gather")["cause"]["kind"] == "shifted"
+    blocks = x.sum(0).reshape(6, -1)[[0, 3, 2, 1, 4, 5]]
+    assert check("wrong", x, list(blocks), problem="reduce-scatter")["cause"]["kind"] == "shifted"
+
+
+def test_ranks_that_cannot_be_told_apart(check):
+    ones = np.ones((4, 50), np.float32)
+    assert "Other ranks would fit" in check("wrong", ones, ones[1:].sum(0))["message"]
+
+
 def test_results_as_ranks_hold_them(check, x):
     total = x.sum(0)
     check("replayed", x, np.stack([total] * 6))
@@ -166,7 +206,7 @@ def test_results_that_do_not_fit(save, x):
 
     assert "(30, 20)" in refusal(x[0].T)
     assert "--wire float16" in refusal(x[0].astype(np.float16))
-    assert "holds float64" in refusal(x[0].astype(np.float64))
+    assert "--wire float64" in refusal(x[0].astype(np.float64))
     assert "--scale cannot be 0" in refusal(x[0], options="--scale 0")
     assert "--result" in vrank("check all-reduce", save(x), status=2).stderr
 

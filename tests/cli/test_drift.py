@@ -59,6 +59,15 @@ def test_distributions(name, mean, deviation, result_of):
     )
 
 
+@pytest.mark.parametrize(
+    "options", ["--dtype float64 --scale 1e308", "--dtype float16 --scale 1e6", "--shape 0"]
+)
+def test_what_cannot_be_measured_is_not_recommended(options):
+    rows, report = rows_of("all-reduce-mean --distribution constant --order ring", options)
+    assert {row["rms_rel_error"] for row in rows.values()} <= {"nan", "inf"}
+    assert report["cheapest"] == []
+
+
 def test_a_range_of_rank_counts_is_drawn(tmp_path):
     page = tmp_path / "drift.html"
     _, report = rows_of("all-reduce --ranks 3:20,100000 --shape 8 --dtype bfloat16 -o", page)

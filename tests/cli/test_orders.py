@@ -234,6 +234,27 @@ def test_a_saved_failure_gets_the_same_verdict_from_check(problem, fault, tmp_pa
     assert (tmp_path / "failure-2" / "check.txt").read_text().startswith("vrank check ")
 
 
+@pytest.mark.parametrize("call", [0, 3])
+def test_a_fault_while_the_order_is_learnt_counts(call):
+    report, case = library_case("--iterations 3", with_allreduce(f"flips {call} 2"), 1)
+    assert (case["first"]["rank"], case["first"]["index"], case["first"]["iteration"]) == (
+        2,
+        5,
+        None,
+    )
+    assert [suspect["rank"] for suspect in report["suspects"]] == [2]
+
+
+def test_an_order_that_only_a_second_try_finds_is_undecided():
+    _, case = library_case("", with_allreduce("flips 6 -1"), 4)
+    assert case["learning"]["state"] == "confirmed"
+
+
+def test_a_given_order_that_does_not_fit_is_named():
+    command = "verify all-reduce --backend mpi --route library --ranks 4 --order ring"
+    assert "ring does not give these bits" in vrank(command, env=with_allreduce("plain")).stdout
+
+
 def test_a_burn_in_sweeps_sizes_and_names_the_rank_that_is_left_out():
     report, _ = library_case("--duration 3s", with_allreduce("skips"), 1)
     assert len({case["bytes"] for case in report["cases"]}) > 1

@@ -1,6 +1,7 @@
 // Preloaded into a job, this replaces MPI_Allreduce of floats by one with another character.
 // VRANK_ALLREDUCE says which:
 //
+//   plain      adds in rank order
 //   unstable   starts its sum at another rank in each call
 //   wide       adds in float64 and rounds once, as a switch might
 //   skips      leaves rank 1 out

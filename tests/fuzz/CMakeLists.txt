@@ -1,6 +1,3 @@
-add_subdirectory(../doctor doctor)
-add_subdirectory(../launcher launcher)
-
 option(VRANK_FUZZ "Link the fuzz targets with libFuzzer; scripts/fuzz sets this" OFF)
 
 # fuzz_target(NAME LIBRARY SOURCES...) tests parsers of LIBRARY. To fuzz, it compiles only the given

@@ -78,11 +78,13 @@ struct Total {
   double high = 0;
   double low = 0;
   double least = infinity<double>();  ///< the smallest magnitude above zero
+  double poison = 0;                  ///< NaN once a value is not finite
 
   VRANK_HD void add(double x) {
     const double sum = high + x;
     low += lost_in(sum, high, x);
     high = sum;
+    poison += 0 * x;
     least = x == 0 ? least : lesser(least, std::fabs(x));
   }
 };

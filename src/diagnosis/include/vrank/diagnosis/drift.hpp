@@ -18,7 +18,8 @@ struct DriftOptions {
   std::optional<double> tolerance;
 };
 
-/// The errors leave out elements that overflow, and those whose input is not finite.
+/// The errors leave out elements that overflow or cannot be measured, and are not finite if none is
+/// left.
 struct DriftRow {
   std::string order;
   DType accumulate = DType::kFloat32;
@@ -32,6 +33,7 @@ struct DriftRow {
 struct Drift {
   std::vector<DriftRow> rows;
   double tolerance = 0;
+  Index unmeasured = 0;  ///< elements whose input, or whose sum in float64, is not finite
   /// Of the accurate rows, the one with the narrowest steps, and then the least traffic.
   std::optional<std::size_t> cheapest;
 };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <vrank/oracle/finding.hpp>
 #include <vrank/packed/rounding.hpp>
 #include <vrank/real/team.hpp>
 
@@ -24,9 +25,9 @@ struct Learnt {
   std::string note;                                  ///< why it is not confirmed
   Index calls = 0;
   Index confirmed_on = 0;  ///< random elements
-  /// Elements that the library gets wrong where all ranks but one give 0, so that order plays no
-  /// part.
-  Index faulty = 0;
+  /// What this process saw go wrong on the way, whatever the order: copies that differ, or a wrong
+  /// result where only one rank gives anything. It is `undecided` if only a second try succeeded.
+  oracle::Finding fault = {};
 };
 
 std::string_view name_of(Learnt::State state);

@@ -25,13 +25,15 @@ constexpr std::string_view name_of(Verdict verdict) {
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
-/// What shows that a result is wrong.
+/// What shows that a result is wrong, or leaves it undecided.
 enum class Ground : std::uint8_t {
   kBound,        ///< no order of operations gives it
   kRanksDiffer,  ///< ranks that should hold one result hold different bits
   kNotDefined,   ///< the route promises the defined bits, and these are others
   kOffOrder,     ///< it departs from a confirmed order
   kVirtual,      ///< the virtual result itself is outside the oracle's bound
+  kUnlikely,     ///< it is within the bound, but rounding would hardly give it
+  kUnrepeated,   ///< a call gave what the library otherwise does not
 };
 
 /// The fault that would give a result.
@@ -54,6 +56,7 @@ struct Cause {
   std::optional<Index> shift;  ///< element i holds what belongs at i + shift
   std::optional<int> bit;
   std::optional<DType> wire;  ///< a narrower precision whose rounding would explain it
+  bool others_fit = false;    ///< another rank would explain it as well
 };
 
 constexpr std::string_view name_of(Cause::Kind kind) {
@@ -97,9 +100,13 @@ struct Finding {
 
   [[nodiscard]] bool fails() const { return verdict >= Verdict::kOverflow; }
 
+  [[nodiscard]] bool has_cause() const {
+    return verdict == Verdict::kWrong || cause.kind != Cause::Kind::kUnknown;
+  }
+
   /// An order explains a result only if it explains all of it, so this comes after every merge.
   void settle() {
-    if (!fails() && verdict != Verdict::kIdentical && replayed == compared)
+    if (!fails() && verdict != Verdict::kIdentical && replayed == compared && compared > 0)
       verdict = Verdict::kReplayed;
   }
 

@@ -35,7 +35,8 @@ struct Case {
   diagnosis::Checked checked;  ///< of all iterations; its first bad element is the earliest
   Index iterations = 0;
   Index failed_iterations = 0;
-  Index first_iteration = 0;  ///< the earliest with the case's verdict
+  /// The earliest with the case's verdict; none if that comes from the calls that learnt the order.
+  std::optional<Index> first_iteration = 0;
   Site first_site;
   bool on_all_ranks = false;  ///< all hold that bad element, so that its rank says nothing
 
