@@ -1,7 +1,7 @@
 """Times whole commands, start-up and file reading included, beside what NumPy takes for the same.
 
-Prints a Markdown table. NumPy's time is taken inside this process, so Python's start and its imports
-do not count against it. The files are in the page cache for both.
+Prints a Markdown table. NumPy's time is taken inside this process, so Python's start and
+its imports do not count against it. The files are in the page cache for both.
 """
 
 import os

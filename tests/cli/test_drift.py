@@ -34,7 +34,8 @@ def test_errors_are_those_that_numpy_finds(rng, save):
 
 
 def test_overflow_and_underflow_are_counted():
-    mean = "all-reduce-mean --ranks 64 --shape 100 --dtype float16 --order tree --distribution constant"
+    mean = "all-reduce-mean --ranks 64 --shape 100 --dtype float16 --order tree"
+    mean += " --distribution constant"
     rows, report = rows_of(mean, "--scale 4096")
     assert (
         rows["tree", "float16", "after"]["overflowed"],

@@ -193,7 +193,8 @@ def test_one_bit_in_a_thousand_iterations_is_found_and_saved(rank, tmp_path):
     folder = tmp_path / "a failure"
     result = execute(
         VRANK,
-        "verify all-reduce --backend mpi --route library --ranks 3 --iterations 1000 --json --save-failure",
+        "verify all-reduce --backend mpi --route library --ranks 3 --iterations 1000",
+        "--json --save-failure",
         folder,
         env=with_allreduce(f"flips {calls + 617} {rank}"),
     )
