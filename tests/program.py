@@ -6,23 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from jobs import LOCAL_MPI
 
 BUILD = Path(os.environ.get("VRANK_BUILD", Path(__file__).parents[1] / "build")).resolve()
 VRANK = BUILD / "vrank"
-
-# What a user's own mpirun needs to run as root, on few cores, and off the network.
-LOCAL_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_osc": "sm",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "NCCL_SOCKET_IFNAME": "lo",
-}
 
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 NCCL = pytest.param("nccl", marks=pytest.mark.gpu)

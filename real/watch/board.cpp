@@ -43,10 +43,6 @@ void write_field(std::span<char> field, std::string_view text) {
   field[text.copy(field.data(), field.size() - 1)] = '\0';
 }
 
-std::string path_of(const Handle& file) {
-  return fmt::format("/proc/{}/fd/{}", getpid(), file.get());
-}
-
 OwnBoard::OwnBoard(int processes)
     : file_(memfd_create("vrank-board", MFD_CLOEXEC)),
       bytes_(sizeof(Board) + processes * sizeof(Activity)) {

@@ -11,8 +11,8 @@
 
 #include <vrank/real/local_settings.hpp>
 
+#include <vrank/real/handle.hpp>
 #include "activity.hpp"
-#include "handle.hpp"
 
 namespace vrank::real {
 
@@ -46,9 +46,6 @@ struct alignas(Activity) Board {
 
 /// Puts `text` into a field of a board, cut if it must be.
 void write_field(std::span<char> field, std::string_view text);
-
-/// How other processes can open a descriptor of this one.
-std::string path_of(const Handle& file);
 
 class OwnBoard {
  public:

@@ -8,7 +8,7 @@
 
 #include <vrank/real/communicator.hpp>
 
-#include "handle.hpp"
+#include <vrank/real/handle.hpp>
 #include "roster.hpp"
 
 namespace vrank::real {

@@ -1,4 +1,4 @@
-#include "offspring.hpp"
+#include <vrank/real/offspring.hpp>
 
 #include <fmt/format.h>
 #include <sys/prctl.h>

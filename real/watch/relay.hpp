@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "handle.hpp"
+#include <vrank/real/handle.hpp>
 #include "roster.hpp"
 
 namespace vrank::real {

@@ -13,9 +13,9 @@
 #include <vrank/error.hpp>
 #include <vrank/real/watchdog.hpp>
 
+#include <vrank/real/offspring.hpp>
 #include "../shared_memory.hpp"
 #include "contact.hpp"
-#include "offspring.hpp"
 #include "relay.hpp"
 #include "signals.hpp"
 

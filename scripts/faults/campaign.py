@@ -12,7 +12,7 @@ import signal
 import sys
 from dataclasses import dataclass
 
-from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Ending, Fault, Job, start
+from jobs import LOCAL_MPI, MPIRUN, VRANK, Ending, Fault, Job, start
 
 MARGIN = 5  # seconds after --timeout within which a job must be over
 
@@ -135,7 +135,7 @@ def make_ranks_disagree(rng: random.Random, ranks: int, timeout: float) -> Trial
     command = [MPIRUN]
     for problem in problems:
         command += ["-n", "1", VRANK, *f"run {problem} --timeout {timeout} -o out.npy :".split()]
-    with Job(command[:-1], env=OWN_LAUNCHER) as job:
+    with Job(command[:-1], env=LOCAL_MPI) as job:
         ending = job.finish(timeout + 2 * MARGIN, grace=1)
     return Trial("disagreement", " : ".join(problems), ending, 2, must_speak=True)
 

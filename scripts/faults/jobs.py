@@ -19,7 +19,7 @@ MPIRUN = os.environ.get("VRANK_MPIRUN", "mpirun")
 SHARED_MEMORY = Path("/dev/shm")
 
 # For a launcher that vrank did not start: as root, on few cores, and off the network.
-OWN_LAUNCHER = {
+LOCAL_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
@@ -204,5 +204,5 @@ def start(
     command = [VRANK, *arguments.split()]
     if not own_launcher:
         return Job([*command, "--ranks", str(ranks)], fault, env, **streams)
-    variables = {**OWN_LAUNCHER, **(env or {})}
+    variables = {**LOCAL_MPI, **(env or {})}
     return Job([MPIRUN, "-n", str(ranks), *command], fault, variables, **streams)

@@ -30,17 +30,21 @@ std::string options_of(const DriftRow& row) {
 
 std::string advice(const AtRanks& at) {
   const diagnosis::Drift& drift = at.drift;
-  const std::string left_out =
-      drift.unmeasured == 0
-          ? ""
-          : fmt::format(" ({} elements whose input or sum is not finite are left out)",
+  std::string text = fmt::format("At {} ranks, ", at.ranks);
+  text += drift.cheapest
+              ? fmt::format("the cheapest way with an rms error within {:.2g} is {}.",
+                            drift.tolerance, options_of(drift.rows[*drift.cheapest]))
+              : fmt::format("no way keeps the rms error within {:.2g} without an overflow.",
+                            drift.tolerance);
+  if (drift.best && drift.best != drift.cheapest) {
+    const DriftRow& best = drift.rows[*drift.best];
+    text +=
+        fmt::format(" The least error, {:.2g}, takes {}.", best.rms_rel_error, options_of(best));
+  }
+  if (drift.unmeasured > 0)
+    text += fmt::format(" {} elements are left out: their input or sum is not finite.",
                         drift.unmeasured);
-  if (!drift.cheapest)
-    return fmt::format(
-        "At {} ranks{}, none of these keeps the rms error within {:.2g} with no overflow.",
-        at.ranks, left_out, drift.tolerance);
-  return fmt::format("At {} ranks{}, the cheapest with an rms error within {:.2g} is {}", at.ranks,
-                     left_out, drift.tolerance, options_of(drift.rows[*drift.cheapest]));
+  return text;
 }
 
 plot::Table table_of(const Drifts& drifts) {
@@ -61,6 +65,7 @@ constexpr std::string_view kNumberColumns = "rlllrrrr";
 Json as_json(const Drifts& drifts) {
   Json document = {{"rows", Json::array()},
                    {"cheapest", Json::array()},
+                   {"best", Json::array()},
                    {"tolerance", drifts[0].drift.tolerance}};
   for (const auto& [ranks, drift] : drifts) {
     for (const DriftRow& row : drift.rows) {
@@ -74,8 +79,9 @@ Json as_json(const Drifts& drifts) {
            {"overflowed", row.overflowed},
            {"underflowed", row.underflowed},
            {"unmeasured", drift.unmeasured}});
-      if (drift.cheapest && &row == &drift.rows[*drift.cheapest])
-        document["cheapest"].push_back(document["rows"].back());
+      const std::size_t number = &row - drift.rows.data();
+      if (drift.cheapest == number) document["cheapest"].push_back(document["rows"].back());
+      if (drift.best == number) document["best"].push_back(document["rows"].back());
     }
   }
   return document;
@@ -188,7 +194,7 @@ class DriftCommand final : public Command {
     }
     std::string text = fmt::format("{}, on {}; errors are relative\n\n{}\n", heading,
                                    backend.kind().name, table(table_of(drifts), kNumberColumns));
-    for (const AtRanks& at : drifts) text += advice(at) + '\n';
+    for (const AtRanks& at : drifts) text += paragraph(advice(at));
     print(text);
     return kFine;
   }

@@ -146,12 +146,22 @@ Drift drift(packed::Engine& engine, const packed::Collective& collective, Source
   const auto cost = [&](const DriftRow& row) {
     return std::tuple(size_of(row.accumulate), traffic_of(row, pattern), row.divide);
   };
+  double least = infinity<double>();
   for (Index way = 0; way < count; ++way) {
     const DriftRow& row = result.rows.emplace_back(errors[way].row(ways[way]));
-    const bool accurate = row.overflowed == 0 && row.rms_rel_error <= result.tolerance;
-    if (accurate && (!result.cheapest || cost(row) < cost(result.rows[*result.cheapest])))
-      result.cheapest = way;
+    if (row.overflowed == 0) least = std::min(least, row.rms_rel_error);
   }
+  const auto cheapest_within = [&](double tolerance) {
+    std::optional<std::size_t> found;
+    for (Index way = 0; way < count; ++way) {
+      const DriftRow& row = result.rows[way];
+      const bool accurate = row.overflowed == 0 && row.rms_rel_error <= tolerance;
+      if (accurate && (!found || cost(row) < cost(result.rows[*found]))) found = way;
+    }
+    return found;
+  };
+  result.cheapest = cheapest_within(result.tolerance);
+  result.best = cheapest_within(1.1 * least);
   return result;
 }
 

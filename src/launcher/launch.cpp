@@ -9,7 +9,6 @@
 #include "network.hpp"
 #include "program.hpp"
 #include "supervisor.hpp"
-#include "watch/board.hpp"
 
 namespace vrank::launcher {
 namespace {

@@ -11,9 +11,9 @@
 
 #include <vrank/launcher/launch.hpp>
 
+#include <vrank/real/offspring.hpp>
 #include "processes.hpp"
 #include "relay.hpp"
-#include "watch/offspring.hpp"
 
 namespace vrank::launcher {
 

@@ -9,7 +9,7 @@
 
 #include <vrank/error.hpp>
 
-#include "watch/handle.hpp"
+#include <vrank/real/handle.hpp>
 
 namespace vrank::launcher {
 

@@ -21,6 +21,11 @@ def test_a_chain_of_bfloat16_ones_sticks_at_256(backend):
     assert report["cheapest"][0]["order"] == "recursive-halving"
 
 
+def test_bfloat16_is_best_averaged_in_float32():
+    _, report = rows_of("all-reduce-mean --ranks 1024 --dtype bfloat16")
+    assert [report[way][0]["accumulate"] for way in ("cheapest", "best")] == ["bfloat16", "float32"]
+
+
 def test_errors_are_those_that_numpy_finds(rng, save):
     x = rng.standard_normal((200, 500)).astype(np.float32)
     rows, _ = rows_of("all-reduce", save(x), "--order sequential --accumulate float32")

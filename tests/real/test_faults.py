@@ -11,7 +11,7 @@ from pathlib import Path
 import campaign
 import numpy as np
 import pytest
-from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, on_mpich, start, wait_until
+from jobs import LOCAL_MPI, MPIRUN, VRANK, Fault, Job, on_mpich, start, wait_until
 
 from program import digest, execute, vrank
 
@@ -81,7 +81,7 @@ def test_faults_under_the_launcher_of_the_user(fault, expected):
 
 def test_a_rank_that_never_starts_mpi():
     command = [MPIRUN, "-n", "1", VRANK, *LIBRARY.split(), ":", "-n", "1", "sleep", "600"]
-    with Job(command, env=OWN_LAUNCHER) as job:
+    with Job(command, env=LOCAL_MPI) as job:
         ending = job.finish(grace=2)
     assert ending.status not in (0, None)
     assert not ending.leftovers

@@ -9,13 +9,13 @@ import warnings
 from pathlib import Path
 
 import pytest
-from jobs import MPIRUN, OWN_LAUNCHER, VRANK, Fault, Job, after_mounting, on_mpich, wait_until
+from jobs import LOCAL_MPI, MPIRUN, VRANK, Fault, Job, after_mounting, on_mpich, wait_until
 
 from program import digest, execute, vrank
 
 TIMEOUT = 2
 NAMES = ["left", "right"]
-OVER_TCP = OWN_LAUNCHER | {
+OVER_TCP = LOCAL_MPI | {
     "OMPI_MCA_btl": "self,vader,tcp",
     "OMPI_MCA_btl_tcp_if_include": "wire",
     "OMPI_MCA_oob_tcp_if_include": "wire",
@@ -212,7 +212,7 @@ def test_a_launcher_of_another_mpi(own):
     if not foreign:
         pytest.skip("this needs both Open MPI and MPICH")
     if own:
-        result = execute(foreign, "-n 2", VRANK, "verify --backend mpi", env=OWN_LAUNCHER)
+        result = execute(foreign, "-n 2", VRANK, "verify --backend mpi", env=LOCAL_MPI)
     else:
         result = vrank("verify --backend mpi --ranks 2", env={"VRANK_MPIRUN": foreign}, status=3)
     assert result.returncode != 0

@@ -36,6 +36,8 @@ struct Drift {
   Index unmeasured = 0;  ///< elements whose input, or whose sum in float64, is not finite
   /// Of the accurate rows, the one with the narrowest steps, and then the least traffic.
   std::optional<std::size_t> cheapest;
+  /// The same, of the rows whose error is within a tenth of the least.
+  std::optional<std::size_t> best;
 };
 
 /// The collective is a sum or a mean of floats; else this throws an InputError. The source is in

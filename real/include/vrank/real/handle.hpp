@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <string>
 #include <utility>
 
 namespace vrank::real {
@@ -25,5 +26,10 @@ class Handle {
  private:
   int number_;
 };
+
+/// How other processes can open a descriptor of this one.
+inline std::string path_of(const Handle& file) {
+  return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(file.get());
+}
 
 }  // namespace vrank::real
