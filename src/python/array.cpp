@@ -101,7 +101,13 @@ void Array::read_dlpack(const nb::dlpack::dltensor& tensor) {
     default: throw InputError(fmt::format("{} is neither on the CPU nor on an NVIDIA GPU", name));
   }
   extents = {tensor.shape, static_cast<std::size_t>(tensor.ndim)};
-  if (tensor.data == nullptr && elements() > 0) {
+  // A view of freed storage, as FSDP leaves them, points to its own offset. Asking costs time, so
+  // only addresses that are low enough to be one are asked about.
+  constexpr std::uintptr_t kLargestOffset = std::uintptr_t{1} << 36;
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
+  if (address < kLargestOffset && elements() > 0 &&
+      (address == 0 ||
+       (library->storage_offset(object) * size_of(dtype) == static_cast<Index>(address)))) {
     throw InputError(fmt::format("{} has no memory behind it", name));
   }
   data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
@@ -180,8 +186,16 @@ bool Array::overlaps(const Array& other) const {
 }
 
 bool Array::repeats() const {
+  if (is_dense()) return false;
+  std::vector<std::pair<Index, Index>> axes_by_stride;
   for (Index axis = 0; axis < axes(); ++axis) {
-    if (extents[axis] > 1 && stride(axis) == 0) return true;
+    if (extents[axis] > 1) axes_by_stride.emplace_back(std::abs(stride(axis)), extents[axis]);
+  }
+  std::ranges::sort(axes_by_stride);
+  Index span = size_of(dtype);
+  for (const auto& [step, extent] : axes_by_stride) {
+    if (step < span) return true;
+    span += step * (extent - 1);
   }
   return false;
 }

@@ -52,7 +52,7 @@ class Array {
   /// Whether the two may share memory, going by their first and last bytes.
   [[nodiscard]] bool overlaps(const Array& other) const;
 
-  /// Whether several elements share one place, as in a broadcast.
+  /// Whether several elements may share one place, as in a broadcast.
   [[nodiscard]] bool repeats() const;
 
   [[nodiscard]] bool needs_gradient() const;

@@ -1,6 +1,8 @@
 // One call from Python: its arguments, its results, and where it runs.
 #pragma once
 
+#include <unistd.h>
+
 #include <array>
 #include <list>
 #include <memory_resource>
@@ -10,6 +12,24 @@
 #include "lease.hpp"
 
 namespace vrank::python {
+
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // At exit, Python ends a daemon thread by unwinding it, but our frames need the GIL for that.
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
 
 /// Runs on the device and the current stream of its first argument.
 class Call {
@@ -34,7 +54,7 @@ class Call {
   void run(Index bytes, Work work) {
     constexpr Index kLong = Index{64} << 10;  // less takes about as long as getting the GIL back
     const bool waits = first_.library->immutable;
-    std::optional<nb::gil_scoped_release> released;
+    std::optional<WithoutGil> released;
     if (bytes >= kLong || waits) released.emplace();
     work(lease_.engine());
     if (waits) lease_.engine().wait();

@@ -40,7 +40,8 @@ Kind kind_called(std::string_view name) {
 
 /// The one result, whole or flat, or each rank's copy of it.
 std::vector<const std::byte*> take_copies(Call& call, nb::handle value,
-                                          const packed::Collective& collective) {
+                                          const packed::Collective& collective,
+                                          std::optional<DType> wire) {
   const Array& result = call.take(value, "result");
   const Pattern& pattern = collective.pattern;
   const auto row = call.first().extents.subspan(1);
@@ -52,7 +53,13 @@ std::vector<const std::byte*> take_copies(Call& call, nb::handle value,
   // JAX has no int64 unless it is asked to.
   const bool ranks = collective.output == DType::kInt64 && result.dtype == DType::kInt32 &&
                      collective.reduction && collective.reduction->uses_rank;
-  if ((result.dtype != collective.output && !ranks) ||
+  const bool on_wire = result.dtype == wire && is_float(collective.output) &&
+                       size_of(*wire) < size_of(collective.output);
+  // A plain number has no dtype of its own, but must be one of the result's values.
+  const bool plain = nb::isinstance<nb::float_>(value) || nb::isinstance<nb::int_>(value);
+  const bool fits = plain && Library::of(value) == nullptr &&
+                    call.dense(result, collective.output).object.attr("item")().equal(value);
+  if ((result.dtype != collective.output && !ranks && !on_wire && !fits) ||
       (!single && (given != each || !pattern.replicated()))) {
     throw InputError(fmt::format("result is {} {}, but the collective gives {} {}",
                                  name_of(result.dtype), to_string(given),
@@ -120,7 +127,8 @@ Fields check(nb::handle x, nb::handle result, std::string_view op, nb::handle wi
   if (rows.mask.present() && (op != "sum" || collective.pattern.kind > Kind::kReduceScatter)) {
     throw InputError("mask and lengths are for a sum whose result is one row");
   }
-  const std::vector<const std::byte*> copies = take_copies(call, result, collective);
+  const std::vector<const std::byte*> copies = take_copies(
+      call, result, collective, wire.is_none() ? std::nullopt : std::optional(take_dtype(wire)));
   const diagnosis::CheckOptions options = {
       wire.is_none() ? std::nullopt : std::optional(take_dtype(wire)), scale,
       take_rounding(order, accumulate, divide)};
@@ -153,7 +161,8 @@ Fields drift(nb::handle x, std::string_view op, std::vector<std::string> orders,
                         "rms_rel_error"_a = row.rms_rel_error, "overflowed"_a = row.overflowed,
                         "underflowed"_a = row.underflowed));
   }
-  return fields("rows"_a = table, "tolerance"_a = drift.tolerance, "cheapest"_a = drift.cheapest);
+  return fields("rows"_a = table, "tolerance"_a = drift.tolerance, "cheapest"_a = drift.cheapest,
+                "best"_a = drift.best, "unmeasured"_a = drift.unmeasured);
 }
 
 }  // namespace

@@ -59,6 +59,10 @@ bool Library::needs_gradient(nb::handle array) const {
   return value.is(Py_True) && nb::cast<bool>(adapter.attr("records_gradients")());
 }
 
+Index Library::storage_offset(nb::handle array) const {
+  return storage_offset_.is_none() ? 0 : nb::cast<Index>(storage_offset_(array));
+}
+
 void Library::mark_changed(nb::handle array) const {
   if (!increment_version_.is_none()) increment_version_(nb::make_tuple(array));
 }

@@ -42,6 +42,8 @@ class Library {
   /// PyTorch may put off a change of sign.
   [[nodiscard]] bool is_negated(nb::handle array) const;
   [[nodiscard]] bool needs_gradient(nb::handle array) const;
+  /// In elements; 0 except for PyTorch.
+  [[nodiscard]] Index storage_offset(nb::handle array) const;
   /// Lets autograd notice if a tensor that it has saved is overwritten.
   void mark_changed(nb::handle array) const;
 
@@ -57,6 +59,7 @@ class Library {
   // None, except for PyTorch. Looking them up in each call would show in its time.
   nb::object is_neg_ = adapter.attr("is_neg");
   nb::object requires_grad_ = adapter.attr("requires_grad");
+  nb::object storage_offset_ = adapter.attr("storage_offset");
   nb::object increment_version_ = adapter.attr("increment_version");
   std::map<std::pair<int, DType>, nb::object> allocators_;
 };

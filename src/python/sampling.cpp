@@ -26,7 +26,10 @@ Results importance_sampling(const AnyArray& samples, const Numbers& mix_weights,
   }
   const DType real = wide_dtype(x.dtype);
   const auto take = [&](nb::handle value, const char* name) -> const Array& {
-    if (Library::of(value) != nullptr) return call.take(value, name);
+    const bool listed = nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
+    if (Library::of(listed && nb::len(value) > 0 ? nb::object(value[0]) : nb::borrow(value)) !=
+        nullptr)
+      return call.take(value, name);
     return call.take(x.library->adapter.attr("numbers")(value, name_of(real), x.object), name);
   };
   const Array& weights = take(mix_weights, "mix_weights");

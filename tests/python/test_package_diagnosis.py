@@ -58,7 +58,7 @@ def test_lists_with_what_each_rank_has(kind, x):
     assert (differing.verdict, differing.first.rank, differing.first.index) == ("wrong", 3, 7)
     blocks = [kind(block) for block in np.array_split(total.ravel(), 8)]
     assert vrank.check(rows, blocks, collective="reduce_scatter")
-    assert not vrank.check(rows, blocks[::-1], collective="reduce_scatter")
+    assert not vrank.check(rows, blocks[3::-1] + blocks[4:], collective="reduce_scatter")
     assert vrank.check(rows, rows[2], collective="broadcast", root=2)
 
 

@@ -1,11 +1,12 @@
 """Rounding or bug, and how far each way of summing strays."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from vrank import _native
-from vrank._libraries import join, values_of
+from vrank._libraries import join, pack, pad, values_of
 from vrank._types import DType, Numbers, Order
 
 
@@ -52,6 +53,11 @@ class Check:
         return f"{self.verdict}{cause}: {self.message}"
 
 
+def block_sizes(x: Any, counts: Sequence[int] | None, senders: int) -> list[int]:
+    size, longer = divmod(math.prod(x.shape[1:]), len(x))
+    return [senders * n for n in counts or [size + (rank < longer) for rank in range(len(x))]]
+
+
 def check(
     x: Numbers,
     result: Numbers,
@@ -76,8 +82,12 @@ def check(
     the orders that are tried. The others are those of the function that `collective` names.
     """
     x, result, mask, lengths = values_of([x, result, mask, lengths], on_host=True)
+    listed = isinstance(x, list) and all(getattr(row, "ndim", 0) == 1 for row in x)
+    if listed and collective == "reduce_scatter" and mask is None and lengths is None and x:
+        x = pad(x)
+    x = pack(x, "x") if isinstance(x, list) else x
     if collective in ("reduce_scatter", "scatter", "all_to_all") and isinstance(result, list):
-        result = join(result)
+        result = join(result, block_sizes(x, counts, len(x) if collective == "all_to_all" else 1))
     found = _native.check(
         x,
         result,
@@ -117,6 +127,8 @@ class Drift:
     rows: list[DriftRow]
     tolerance: float
     cheapest: DriftRow | None  # of those within the tolerance
+    best: DriftRow | None  # the cheapest whose error is within a tenth of the least
+    unmeasured: int  # elements whose input, or whose sum in float64, is not finite
 
     def __str__(self) -> str:
         def text(value: object) -> str:
@@ -156,5 +168,5 @@ def drift(
         values_of(x, on_host=False), op, orders, listed(accumulate), listed(divide), tolerance
     )
     rows = [DriftRow(**row) for row in found["rows"]]
-    cheapest = None if found["cheapest"] is None else rows[found["cheapest"]]
-    return Drift(rows, found["tolerance"], cheapest)
+    cheapest, best = (None if found[k] is None else rows[found[k]] for k in ("cheapest", "best"))
+    return Drift(rows, found["tolerance"], cheapest, best, found["unmeasured"])

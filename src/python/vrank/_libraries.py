@@ -22,6 +22,7 @@ class Library:
     is_neg: object = None
     requires_grad: object = None
     increment_version: object = None
+    storage_offset: object = None
 
     def __init__(self, module: str) -> None:
         self.module: Any = importlib.import_module(module)
@@ -47,6 +48,9 @@ class Library:
     def numbers(self, values: Sequence[Any], dtype: str, like: Any) -> Any:
         """An array on the device of `like`."""
         return self.module.asarray(values, self.dtype(dtype))
+
+    def concatenate(self, parts: Sequence[Any]) -> Any:
+        return self.module.concatenate(parts)
 
     def pad(self, row: Any, zeros: int) -> Any:
         return self.module.pad(row, (0, zeros))
@@ -109,6 +113,7 @@ class PyTorch(Library):
         super().__init__(module)
         self.exchange = getattr(self.module.Tensor, "__dlpack_c_exchange_api__", None)
         self.records_gradients = self.module.is_grad_enabled
+        self.storage_offset = self.module.Tensor.storage_offset
         self.is_neg = self.module.Tensor.is_neg
         self.requires_grad = self.module.Tensor.requires_grad
         if self.exchange:
@@ -131,7 +136,9 @@ class PyTorch(Library):
 
     def allocator(self, device: int, name: str) -> Allocator:
         where = "cpu" if device == HOST else f"cuda:{device}"
-        allocate: Allocator = self.module.empty(0, dtype=self.dtype(name), device=where).new_empty
+        template = self.module.empty(0, dtype=self.dtype(name), device=where)
+        self.admit(type(template))  # a mode may have made a fake one, which must not be kept
+        allocate: Allocator = template.new_empty
         return allocate
 
     def dense(self, x: Any, dtype: str) -> Any:
@@ -140,8 +147,12 @@ class PyTorch(Library):
     def numbers(self, values: Sequence[Any], dtype: str, like: Any) -> Any:
         return like.new_tensor(values, dtype=self.dtype(dtype))
 
+    def concatenate(self, parts: Sequence[Any]) -> Any:
+        with self.module.autocast(parts[0].device.type, enabled=False):
+            return self.module.cat(parts)
+
     def pad(self, row: Any, zeros: int) -> Any:
-        return self.module.cat([row, row.new_zeros(zeros)])
+        return self.concatenate([row, row.new_zeros(zeros)])
 
     def detach(self, x: Any) -> Any:
         return x.detach()
@@ -185,9 +196,17 @@ def describe(x: Any) -> str:
     return f"{dtype_name(x.dtype)} {tuple(x.shape)} on {getattr(x, 'device', 'cpu')}"
 
 
+def holds_arrays(value: Any) -> bool:
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return library_of(type(value)) is not None
+
+
 def pack(value: Any, name: str) -> Any:
     """An array from a list with one array a rank. Plain numbers give a NumPy array."""
     listed = isinstance(value, list | tuple)
+    if listed and value and isinstance(value[0], list | tuple) and holds_arrays(value):
+        value = [pack(row, f"{name}[{rank}]") for rank, row in enumerate(value)]
     if listed and value and (library := library_of(type(value[0]))):
         for rank, row in enumerate(value):
             if library_of(type(row)) is not library:
@@ -196,7 +215,7 @@ def pack(value: Any, name: str) -> Any:
                 raise InputError(
                     f"{name}[{rank}] is {describe(row)}, but {name}[0] is {describe(value[0])}"
                 )
-        return library.module.stack(value)
+        return library.concatenate([row[None] for row in value])
     if listed or isinstance(value, numbers.Number) or hasattr(value, "__array_interface__"):
         return load(NumPy, "numpy").module.asarray(value)
     raise TypeError(
@@ -226,11 +245,16 @@ def values_of(x: Any, *, on_host: bool) -> Any:
     return x
 
 
-def join(blocks: Sequence[Any]) -> Any:
-    """Flattened, end to end."""
+def join(blocks: Sequence[Any], sizes: Sequence[int]) -> Any:
+    """Each rank's block of a result, flattened and end to end."""
     if not blocks or not (library := library_of(type(blocks[0]))):
         return blocks
-    return library.module.concatenate([block.reshape(-1) for block in blocks])
+    flat = [block.reshape(-1) for block in blocks]
+    if (given := [len(block) for block in flat]) != list(sizes):
+        raise InputError(f"the ranks' blocks have {given} elements, but should have {list(sizes)}")
+    if len({dtype_name(block.dtype) for block in flat}) > 1:
+        raise InputError("the ranks' blocks differ in dtype")
+    return library.concatenate(flat)
 
 
 def as_bools(mask: Any) -> Any:
