@@ -99,7 +99,12 @@ struct Results {
     add_timing(row, "", one.out_of_place);
     row["ratio"] = to_json(one.ratio);
     add_timing(row, "in_place_", one.in_place);
+    const report::Record record = report::to_record(summary, contender, options);
+    const auto stated = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
     row.update({{"cache", options.cache()},
+                {"order", stated(record.order)},
+                {"accumulate", stated(record.accumulate)},
+                {"divide", stated(record.divide)},
                 {"shared_gpu", contender.hardware.shared_gpu},
                 {"oversubscribed", contender.hardware.oversubscribed}});
     return row;
@@ -237,7 +242,11 @@ class BenchCommand final : public JobCommand {
     sweep_.declare(parser);
     parser.number("-n,--iters", bench_.iterations, 1, kMostIterations, "Timed calls [20]");
     parser.number("-w,--warmup_iters", bench_.warmup, 0, kMostIterations, "Calls before those [5]");
-    parser.number("-c,--check", bench_.check, 0, 1, "Check the result afterwards: 0 or 1 [1]");
+    parser.number("-c,--check", bench_.check, 0, kMostIterations,
+                  "Check the result afterwards, unless 0 [1]");
+    parser.text("-g,--ngpus", "1", "GPUs for each process", [](const std::string& count) {
+      if (count != "1") throw InputError("-g can only be 1; start a process for each GPU");
+    });
     const auto set_once = [](auto& option, const auto& value, const char* both) {
       if (option) throw InputError(fmt::format("{} are one option; give it once", both));
       option = value;
@@ -247,12 +256,17 @@ class BenchCommand final : public JobCommand {
                 [&request, set_once](const std::string& name) {
                   set_once(request.dtype, parse_dtype(latency::own_name(name)), "-d and --dtype");
                 });
-    parser.text("-o", "OP", "As --op; also avg", [&request, set_once](const std::string& name) {
-      if (format_of(name))
-        throw InputError("-o is the op, as in nccl-tests; --output names a file");
-      set_once(request.op, latency::own_name(name), "-o and --op");
-    });
-    parser.text("-r", "N", "As --root", [&request, set_once](const std::string& rank) {
+    // nccl-tests ignores an op or a root that the collective has no use for.
+    const auto kind = [&request] { return latency::kind_named(request.problem); };
+    parser.text("-o", "OP", "As --op; also avg",
+                [&request, set_once, kind](const std::string& name) {
+                  if (format_of(name))
+                    throw InputError("-o is the op, as in nccl-tests; --output names a file");
+                  if (kind() && !reduces(*kind())) return;
+                  set_once(request.op, latency::own_name(name), "-o and --op");
+                });
+    parser.text("-r", "N", "As --root", [&request, set_once, kind](const std::string& rank) {
+      if (kind() && !has_root(*kind())) return;
       set_once(request.root, latency::parse_size("-r", rank), "-r and --root");
     });
     parser.group();
@@ -271,6 +285,7 @@ class BenchCommand final : public JobCommand {
 
 Status BenchCommand::run(const Job& job) {
   bench_.in_place = !no_in_place_;
+  bench_.rounding = options.request.rounding;
   const latency::Plan plan = plan_for(job);
   const latency::Bench bench(*job.problems[0], job.backends, job.routes, job.world, bench_);
   std::optional<Writer> writer;

@@ -139,8 +139,9 @@ class PredictCommand final : public Command {
                 [this](const std::string& name) { query_.systems.push_back(name); });
     parser.text("-d,--dtype", "DTYPE", query_.dtype, "Prefer the rows of this dtype");
     parser.text("--route", "NAME", query_.route, "Of bench results: library or ordered [library]");
-    parser.text("--collective", "NAME", "Of a log that does not say",
-                [this](const std::string& name) { unstated_.collective = name; });
+    parser.text(
+        "--collective", "NAME", "Of a log that does not say",
+        [this](const std::string& name) { unstated_.collective = report::parse_collective(name); });
     parser.number("--measured-ranks", unstated_.ranks, 1, kMaxRanks, "Of a log that does not say");
     parser.number("--measured-nodes", unstated_.nodes, 1, kMaxRanks, "Of a log that does not say");
   }
@@ -171,7 +172,7 @@ class PredictCommand final : public Command {
   std::optional<Index> gpus_;
   latency::Sweep sweep_;
   std::vector<std::string> files_;
-  report::ReadOptions unstated_;
+  report::ReadOptions unstated_ = {.ranks_option = "--measured-ranks"};
   bool json_ = false;
 };
 

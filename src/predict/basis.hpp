@@ -47,7 +47,4 @@ double distance(Layout a, Layout b);
 /// A named problem is not: it does local work too.
 bool is_plain_collective(std::string_view name);
 
-/// Of values that are not empty.
-double median(std::vector<double> values);
-
 }  // namespace vrank::predict

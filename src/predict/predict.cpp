@@ -87,16 +87,32 @@ Basis basis_of(const Query& query, Kind kind) {
   return load_preset(query.systems.front(), kind);
 }
 
+bool measures_within_a_node(const Basis& basis) {
+  return std::ranges::any_of(basis.samples, [](const Sample& sample) {
+    return sample.layout.gpus > 1 && on_one_node(sample);
+  });
+}
+
+/// Whether the layout has a link within a node that is neither given nor measured by itself.
+bool lacks_intra_link(const Basis& basis, const Given& given, Layout layout) {
+  return layout.gpus > 1 && !measures_within_a_node(basis) &&
+         !(given.contains(kIntraLatency) && given.contains(kIntraRate));
+}
+
 /// A link is never made up.
 void require_links(const Basis& basis, const Given& given, Layout layout) {
-  // The network hides the links within a node, which will do only if it is there to hide them.
-  const bool intra = std::ranges::any_of(basis.samples, [&](const Sample& sample) {
-    return sample.layout.gpus > 1 && (on_one_node(sample) || layout.nodes > 1);
-  });
+  // The network hides the links within a node, which will do only if it is there to hide them,
+  // at the rate that was measured.
+  const bool other_rate =
+      given.contains(kAdapterRate) || given.contains(kAdapterScaling) || given.contains(kLineRate);
+  const bool hidden = layout.nodes > 1 && !other_rate &&
+                      std::ranges::any_of(basis.samples, [](const Sample& sample) {
+                        return sample.layout.gpus > 1;
+                      });
   const bool inter = !std::ranges::all_of(basis.samples, on_one_node);
 
   std::string text;
-  if (layout.gpus > 1 && !intra && !(given.contains(kIntraLatency) && given.contains(kIntraRate))) {
+  if (lacks_intra_link(basis, given, layout) && !hidden) {
     text +=
         "nothing is measured within a node: give --intra-latency US (of one message) and "
         "--intra-bandwidth GB/S (of one GPU).\n";
@@ -179,6 +195,9 @@ class Predictor {
     if (query_.layout.ranks() == 1)
       notes.emplace_back("One rank uses no link: this is the launch alone.");
     if (basis_.samples.empty()) return notes;
+    if (lacks_intra_link(basis_, given_, query_.layout))
+      notes.emplace_back(
+          "The link within a node is not measured: its figures only fit runs across nodes.");
     if (!given_.empty())
       notes.emplace_back("Extrapolates to the given figures, which replace fitted ones.");
     if (!query_.algorithms.empty())

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <vrank/latency/statistics.hpp>
+
 namespace vrank::predict {
 namespace {
 
@@ -95,7 +97,7 @@ Residuals::Residuals(const Basis& basis) : crowding_(basis.parameters[kCrowding]
     constexpr double kMedianOfSquaredNormal = 0.455;
     constexpr double kTypicalSamples = 8;  // count as well, so that a few cannot claim too much
     const double count = surprises.size();
-    roughness_ = (count * median(surprises) / kMedianOfSquaredNormal + kTypicalSamples) /
+    roughness_ = (count * latency::median(surprises) / kMedianOfSquaredNormal + kTypicalSamples) /
                  (count + kTypicalSamples);
     for (std::size_t i = 0; i < surprises.size(); ++i)
       matrix[i][i] +=

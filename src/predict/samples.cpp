@@ -10,6 +10,7 @@
 
 #include <vrank/error.hpp>
 #include <vrank/latency/conventions.hpp>
+#include <vrank/latency/statistics.hpp>
 #include <vrank/problems/problem.hpp>
 
 #include "basis.hpp"
@@ -18,6 +19,7 @@
 namespace vrank::predict {
 namespace {
 
+using latency::median;
 using report::Record;
 using Rows = std::vector<const Record*>;
 using Names = std::set<std::string>;
@@ -146,6 +148,13 @@ class Selection {
     const std::string route = query_.route.value_or(has_library_route ? "library" : "ordered");
     drop(fmt::format("the route is not {} (see --route)", route),
          [&](const Record& row) { return route_of(row) != route; });
+
+    Names roundings;
+    for (const Record* row : rows_) roundings.insert(row->rounding());
+    if (roundings.size() > 1) {
+      drop("they differ from others in their order, precision or division",
+           [](const Record& row) { return !row.rounding().empty(); });
+    }
   }
 
   const Query& query_;
@@ -201,11 +210,6 @@ bool is_plain_collective(std::string_view name) {
   static const std::vector<problems::ProblemName> names = problems::problem_names();
   return std::ranges::any_of(names,
                              [&](const auto& one) { return one.name == name && !one.named; });
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 Basis collect_samples(const Query& query, Kind kind) {

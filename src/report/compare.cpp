@@ -22,8 +22,7 @@ void add_times(const Series& series, Times& times) {
   }
 }
 
-/// What two runs must share for one to be a regression of the other; the weightiest first.
-std::array<std::string, 7> conditions_of(const Record& record) {
+Conditions conditions_of(const Record& record) {
   const auto count = [](Index value) { return value == 0 ? "" : std::to_string(value); };
   return {count(record.ranks),
           count(record.nodes),
@@ -31,8 +30,11 @@ std::array<std::string, 7> conditions_of(const Record& record) {
           record.route.empty() && record.backend == "nccl" ? "library" : record.route,
           std::string(latency::own_name(record.dtype)),
           std::string(latency::own_name(record.op)),
-          record.cache};
+          record.cache,
+          record.rounding().empty() ? "default" : record.rounding()};
 }
+
+constexpr const char* kBeforeFile = " in ";
 
 /// The less, the closer.
 struct Distance {
@@ -41,7 +43,8 @@ struct Distance {
   bool other_system = false;
 
   Distance(const Record& record, const Record& baseline)
-      : other_system(record.system != baseline.system) {
+      : other_system(record.system != baseline.system &&
+                     !record.system.starts_with(baseline.system + kBeforeFile)) {
     const auto ours = conditions_of(record);
     const auto theirs = conditions_of(baseline);
     for (std::size_t i = 0; i < ours.size(); ++i) {
@@ -75,7 +78,34 @@ std::optional<Match> find_baseline(const Record& record, const std::vector<Serie
   return best;
 }
 
+/// How many of the subjects that were compared end at a smaller size than their baseline. A table
+/// or an OSU log has no other way to show that its run was cut short.
+Index count_early_stops(const Report& report) {
+  const auto subject = [&](std::size_t i) {
+    return std::pair(report.series[i].baseline, subject_of(report.series[i].records[0]));
+  };
+  std::map<std::pair<bool, Subject>, Index> last;
+  for (std::size_t i = 0; i < report.series.size(); ++i) {
+    Index& bytes = last[subject(i)];
+    for (const Record& record : report.series[i].records) bytes = std::max(bytes, record.bytes);
+  }
+  std::set<Subject> early;
+  for (const Ratio& ratio : report.ratios) {
+    if (ratio.alike && last[subject(ratio.series)] < last[subject(ratio.baseline)])
+      early.insert(subject(ratio.series).second);
+  }
+  return std::ssize(early);
+}
+
 }  // namespace
+
+Subject subject_of(const Record& record) {
+  return {record.system, record.collective, conditions_of(record)};
+}
+
+std::string qualified(const std::string& system, const std::string& file) {
+  return system + kBeforeFile + file;
+}
 
 std::vector<Ratio> compare(const std::vector<Series>& all) {
   std::vector<Ratio> ratios;
@@ -96,23 +126,22 @@ std::vector<Ratio> compare(const std::vector<Series>& all) {
 
 Gate judge(const Report& report, double percent, bool whole) {
   // Repeated runs of one thing are judged together, as those of the baseline are.
-  using Subject = std::tuple<std::string, std::string, std::array<std::string, 7>, Index, bool>;
-  const auto subject_of = [&](std::size_t series, Index bytes, bool in_place) {
-    const Record& record = report.series[series].records[0];
-    return Subject(record.system, record.collective, conditions_of(record), bytes, in_place);
+  using Key = std::tuple<Subject, Index, bool>;
+  const auto key_of = [&](std::size_t series, Index bytes, bool in_place) {
+    return Key(subject_of(report.series[series].records[0]), bytes, in_place);
   };
-  std::map<Subject, std::pair<Ratio, std::vector<double>>> repeats;
-  std::set<Subject> used;
+  std::map<Key, std::pair<Ratio, std::vector<double>>> repeats;
+  std::set<Key> used;
   for (const Ratio& ratio : report.ratios) {
     if (!ratio.alike) continue;
-    auto& [first, times] = repeats[subject_of(ratio.series, ratio.bytes, ratio.in_place)];
+    auto& [first, times] = repeats[key_of(ratio.series, ratio.bytes, ratio.in_place)];
     if (times.empty()) first = ratio;
     times.push_back(ratio.time_us);
-    used.insert(subject_of(ratio.baseline, ratio.bytes, ratio.in_place));
+    used.insert(key_of(ratio.baseline, ratio.bytes, ratio.in_place));
   }
 
   Gate gate = {.percent = percent, .compared = std::ssize(repeats)};
-  for (auto& [subject, entry] : repeats) {
+  for (auto& [key, entry] : repeats) {
     Ratio& ratio = entry.first;
     ratio.time_us = latency::median(entry.second);
     // Decimal times exactly at the limit must not fail by a rounding.
@@ -125,12 +154,13 @@ Gate judge(const Report& report, double percent, bool whole) {
     Times times;
     add_times(series, times);
     for (const auto& [point, ignored] : times) {
-      const Subject subject = subject_of(i, point.first, point.second);
-      if (series.baseline) gate.only_in_baseline += !used.contains(subject);
-      if (!series.baseline) gate.not_in_baseline += !repeats.contains(subject);
+      const Key key = key_of(i, point.first, point.second);
+      if (series.baseline) gate.only_in_baseline += !used.contains(key);
+      if (!series.baseline) gate.not_in_baseline += !repeats.contains(key);
     }
   }
-  if (!whole) gate.outcome = Outcome::kIncomplete;
+  gate.stop_early = count_early_stops(report);
+  if (!whole || gate.stop_early > 0) gate.outcome = Outcome::kIncomplete;
   if (!gate.slower.empty() || gate.wrong > 0) gate.outcome = Outcome::kFailed;
   return gate;
 }

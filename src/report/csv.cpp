@@ -125,6 +125,8 @@ Record read_row(const std::vector<std::string>& names, std::vector<std::string> 
     if (decimal_commas && !column->holds_text()) std::ranges::replace(cell, ',', '.');
     column->set(record, cell);
   }
+  // An empty cell in that column, though, may stand for nodes that differ.
+  if (std::ranges::count(names, "gpus_per_node") == 0) spread_ranks(record);
   return record;
 }
 

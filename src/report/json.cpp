@@ -97,6 +97,10 @@ Reading read_own(const Document& document) {
       const std::string_view key = on_mesh ? "group_ranks" : column.name;
       column.set(record, text_at(at(row, key).is_null() && !column.required ? backend : row, key));
     }
+    // Ranks that share a process have no link between them.
+    const auto processes = to_count(text_at(row, "processes"));
+    if (!record.route.empty() && processes && processes < to_count(text_at(row, "ranks")))
+      record.nodes = record.gpus_per_node = 0;
     reading.records.push_back(record);
   });
   if (at(document.head, "complete") == false)
@@ -185,7 +189,8 @@ Json describe(const Report& report, const Gate& gate) {
           {"slower", slower},
           {"wrong", gate.wrong},
           {"not_in_baseline", gate.not_in_baseline},
-          {"only_in_baseline", gate.only_in_baseline}};
+          {"only_in_baseline", gate.only_in_baseline},
+          {"stop_early", gate.stop_early}};
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <vrank/report/measurements.hpp>
 
+#include <filesystem>
+
 #include "text.hpp"
 
 namespace vrank::report {
@@ -14,9 +16,13 @@ std::optional<Index> wrong_of(const latency::Timing& timing) {
 Record to_record(const problems::Summary& summary, const latency::Contender& contender,
                  const latency::BenchOptions& options) {
   const latency::Hardware& hardware = contender.hardware;
+  // Ranks that share a process have no link between them.
+  const bool share = contender.route && hardware.processes < summary.ranks;
   // Which nodes a group of a mesh lies on is up to the launcher.
-  const bool placed = hardware.nodes == 1 || summary.group_ranks == summary.ranks;
+  const bool placed = !share && (hardware.nodes == 1 || summary.group_ranks == summary.ranks);
   const bool even = placed && hardware.even && summary.group_ranks % hardware.nodes == 0;
+  const diagnosis::RoundingRequest rounding =
+      contender.route == real::Route::kLibrary ? diagnosis::RoundingRequest{} : options.rounding;
   return {.gpu = hardware.gpu,
           .nodes = placed ? hardware.nodes : 0,
           .gpus_per_node = even ? summary.group_ranks / hardware.nodes : 0,
@@ -28,6 +34,9 @@ Record to_record(const problems::Summary& summary, const latency::Contender& con
           .backend = std::string(contender.name),
           .route = std::string(contender.route ? name_of(*contender.route) : ""),
           .cache = options.cache(),
+          .order = std::filesystem::path(rounding.order.value_or("")).filename().string(),
+          .accumulate = std::string(rounding.accumulate ? name_of(*rounding.accumulate) : ""),
+          .divide = std::string(rounding.divide ? diagnosis::name_of(*rounding.divide) : ""),
           .shared_gpu = hardware.shared_gpu,
           .oversubscribed = hardware.oversubscribed,
           .cpu = hardware.cpu,

@@ -40,6 +40,12 @@ std::string_view usual_spelling(std::string_view collective) {
   return !known.empty() && letters_of(known) == letters_of(collective) ? known : collective;
 }
 
+bool osu_counts_one_block(std::string_view collective) {
+  if (collective.ends_with("-v") || collective.ends_with("-w")) collective.remove_suffix(2);
+  const auto kind = latency::kind_named(collective);
+  return kind && (gathers(*kind) || (cuts_rows(*kind) && !reduces(*kind)));
+}
+
 std::string parse_collective(std::string_view name) {
   if (latency::kind_named(name)) return std::string(name);
   if (const std::string_view found = collective_in(name); !found.empty()) return std::string(found);

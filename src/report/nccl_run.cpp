@@ -136,14 +136,15 @@ Reading NcclRun::finish(const ReadOptions& options) const {
   Reading reading = {.runs = 1};
   if (rows.empty()) return reading;
   Record common = hardware_of(*this);
-  place_ranks(common, options);
+  if (common.ranks == 0) place_ranks(common, options);
   common.collective = find_collective(*this, common.ranks, options, reading.notes);
   common.nccl_version = nccl_version;
   common.backend = "nccl";
   common.library = nccl_version.empty() ? "" : "NCCL " + nccl_version;
   common.tool = trim("nccl-tests " + tests_version);
   if (common.ranks == 0)
-    reading.notes.push_back({line, "this run lists no ranks; bus bandwidth needs --ranks"});
+    reading.notes.push_back({line, fmt::format("this run lists no ranks; give their number with {}",
+                                               options.ranks_option)});
   if (cpu_time) {
     common.route = "cputime";
     reading.notes.push_back(

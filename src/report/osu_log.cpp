@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include <vrank/error.hpp>
 #include <vrank/latency/conventions.hpp>
 
 #include "log_run.hpp"
@@ -34,13 +33,6 @@ std::vector<std::string> columns_of(std::string_view header) {
   return names;
 }
 
-/// OSU's size is one rank's block, where that of nccl-tests is all of them.
-bool counts_one_block(std::string_view collective) {
-  if (collective.ends_with("-v") || collective.ends_with("-w")) collective.remove_suffix(2);
-  const auto kind = latency::kind_named(collective);
-  return kind && (gathers(*kind) || (cuts_rows(*kind) && !reduces(*kind)));
-}
-
 class OsuLog final : public LogRun {
  public:
   explicit OsuLog(Index line) : line_(line) {
@@ -67,7 +59,7 @@ class OsuLog final : public LogRun {
   }
 
   Reading finish(const ReadOptions& options) override {
-    const auto note = [&](const char* text) { reading_.notes.push_back({line_, text}); };
+    const auto note = [&](const std::string& text) { reading_.notes.push_back({line_, text}); };
     if (reading_.records.empty()) {
       if (reading_.notes.empty())
         reading_.notes.push_back(
@@ -76,19 +68,18 @@ class OsuLog final : public LogRun {
     }
     const std::string collective =
         common_.collective.empty() ? options.collective : common_.collective;
-    const bool one_block = counts_one_block(collective);
     if (collective.empty()) note("this run has no title; say what it is of with --collective");
-    if (options.ranks == 0 && one_block) {
-      note("sizes stay those of one rank's block, as OSU has them; --ranks makes them the whole");
+    if (options.ranks == 0 && osu_counts_one_block(collective)) {
+      note(fmt::format(
+          "sizes stay those of one rank's block, as OSU has them; {} makes them the whole",
+          options.ranks_option));
     } else if (options.ranks == 0 && latency::kind_named(collective)) {
-      note("OSU does not give the number of ranks; bus bandwidth needs --ranks");
+      note(fmt::format("OSU does not give the number of ranks; give it with {}",
+                       options.ranks_option));
     }
     for (Record& record : reading_.records) {
       record.collective = collective;
       place_ranks(record, options);
-      if (one_block && record.ranks > 0 &&
-          __builtin_mul_overflow(record.bytes, record.ranks, &record.bytes))
-        throw InputError(fmt::format("the run at line {} has a size too large to count", line_));
     }
     return std::move(reading_);
   }

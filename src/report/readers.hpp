@@ -19,7 +19,11 @@ inline Note unread_row(Index line, const std::string& why) {
   return {line, "a row cannot be read: " + why, true};
 }
 
-/// Takes from the options the ranks and nodes that the record lacks.
+/// Takes from the options the ranks and nodes that the record lacks, unless it contradicts them.
+/// With the ranks, a size of OSU's becomes that of nccl-tests.
 void place_ranks(Record& record, const ReadOptions& options);
+
+/// Gives each node as many ranks, if the record has both counts and they allow it.
+void spread_ranks(Record& record);
 
 }  // namespace vrank::report

@@ -27,11 +27,34 @@ Reading read_any(std::string_view text, const ReadOptions& options) {
 }  // namespace
 
 void place_ranks(Record& record, const ReadOptions& options) {
-  if (record.ranks > 0) return;
-  record.ranks = options.ranks;
-  record.nodes = options.nodes;
-  if (record.nodes > 0 && record.ranks % record.nodes == 0)
+  const auto differ = [](Index stated, Index given) {
+    return stated > 0 && given > 0 && stated != given;
+  };
+  if (options.ranks == 0 && options.nodes == 0) return;
+  if (differ(record.ranks, options.ranks) || differ(record.nodes, options.nodes)) return;
+  if (record.ranks == 0 && options.ranks > 0) {
+    record.ranks = options.ranks;
+    if (record.tool.starts_with("OSU") && osu_counts_one_block(record.collective) &&
+        __builtin_mul_overflow(record.bytes, record.ranks, &record.bytes))
+      throw InputError("a size is too large to count for all ranks");
+  }
+  if (record.nodes == 0) record.nodes = options.nodes;
+  spread_ranks(record);
+}
+
+void spread_ranks(Record& record) {
+  if (record.gpus_per_node == 0 && record.nodes > 0 && record.ranks % record.nodes == 0)
     record.gpus_per_node = record.ranks / record.nodes;
+}
+
+std::string Record::rounding() const {
+  std::string text = order;
+  const auto add = [&](const char* word, const std::string& value) {
+    if (!value.empty()) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", word, value);
+  };
+  add("in", accumulate);
+  add("divide", divide);
+  return text;
 }
 
 std::string Note::message(std::string_view file) const {
@@ -44,24 +67,23 @@ Reading read_records(const std::string& path, const ReadOptions& options) {
   return parse_records(files::read_text(path, kMostBytes), path, options);
 }
 
-Reading parse_records(std::string_view text, const std::string& path, const ReadOptions& options) {
-  Reading reading;
-  try {
-    reading = read_any(text, options);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path, error.what()));
-  }
+Reading parse_records(std::string_view text, const std::string& path,
+                      const ReadOptions& options) try {
+  Reading reading = read_any(text, options);
   const std::string system =
       options.system.empty() ? std::filesystem::path(path).stem().string() : options.system;
   for (Record& record : reading.records) {
     if (record.system.empty()) record.system = system;
     record.collective = std::string(usual_spelling(record.collective));
-    // A log's reader has already weighed the option against the log.
+    // A log's reader has already weighed the options against the log.
     if (record.collective.empty() && reading.runs == 0) record.collective = options.collective;
     if (record.ranks == 0 && record.nodes <= kMaxRanks && record.gpus_per_node <= kMaxRanks)
       record.ranks = record.nodes * record.gpus_per_node;
+    if (reading.runs == 0) place_ranks(record, options);
   }
   return reading;
+} catch (const InputError& error) {
+  throw InputError(fmt::format("{}: {}", path, error.what()));
 }
 
 std::optional<double> bus_bandwidth(const Record& record) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <set>
 
 #include <vrank/error.hpp>
 
@@ -44,8 +46,37 @@ std::string with_notes(std::string message, const Report& report) {
 struct Sides {
   std::vector<Record> baseline;
   std::vector<Record> others;
-  bool whole = true;  ///< no row or run of the others was lost
+  bool whole = true;  ///< no row or run was lost
 };
+
+/// A file that is there but is of no use costs only its own rows.
+Reading read_file(const std::string& file, const ReadOptions& options, Report& report) {
+  try {
+    Reading reading = read_records(file, options);
+    for (const Note& note : reading.notes) report.notes.push_back(note.message(file));
+    if (reading.records.empty() && reading.notes.empty())
+      report.notes.push_back(Note{0, "it has no rows"}.message(file));
+    return reading;
+  } catch (const InputError& error) {
+    if (std::error_code ignored; !fs::exists(file, ignored)) throw;
+    report.notes.push_back(printable(error.what()));
+    return {};
+  }
+}
+
+/// Which file first had each size of each subject.
+using Owners = std::map<std::pair<Subject, Index>, std::string>;
+
+/// The systems with a row that would pass for a repeat of one in an earlier file.
+std::set<std::string> find_namesakes(const Reading& reading, const std::string& file,
+                                     Owners& owners) {
+  std::set<std::string> systems;
+  for (const Record& record : reading.records) {
+    const auto owner = owners.try_emplace({subject_of(record), record.bytes}, file).first;
+    if (!same_file(owner->second, file)) systems.insert(record.system);
+  }
+  return systems;
+}
 
 Sides read_files(const ReportRequest& request, Report& report) {
   const std::string baseline = request.baseline.value_or("");
@@ -57,23 +88,23 @@ Sides read_files(const ReportRequest& request, Report& report) {
   const bool against_itself = std::ranges::all_of(files, is_baseline);
 
   Sides sides;
+  Owners owners;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string& file = files[i];
     const bool baseline_file = is_baseline(file);
     ReadOptions options = request.options;
     if (options.system.empty()) options.system = system_of(file, files);
-    const Reading reading = read_records(file, options);
-    for (const Note& note : reading.notes) {
-      report.notes.push_back(note.message(file));
-      if (note.loses_data && (!baseline_file || against_itself)) sides.whole = false;
-    }
-    if (reading.records.empty() && reading.notes.empty())
-      report.notes.push_back(Note{0, "it has no rows"}.message(file));
-    if (reading.records.empty() && !baseline_file) sides.whole = false;
+    Reading reading = read_file(file, options, report);
+    if (reading.records.empty() || std::ranges::any_of(reading.notes, &Note::loses_data))
+      sides.whole = false;
+    const auto namesakes =
+        baseline_file ? std::set<std::string>() : find_namesakes(reading, file, owners);
     const bool listed = i < request.files.size();
     if (listed) report.runs += reading.runs;
-    for (const Record& record : reading.records) {
+    for (Record& record : reading.records) {
       const bool chosen = from_file ? baseline_file : request.baseline && goes_by(record, baseline);
+      if (!chosen && namesakes.contains(record.system))
+        record.system = qualified(record.system, file);
       if (listed) report.records.push_back(record);
       if (chosen) sides.baseline.push_back(record);
       if (!chosen || against_itself) sides.others.push_back(record);
@@ -110,7 +141,7 @@ Report make_report(const ReportRequest& request) {
   if (report.gate->compared == 0) {
     throw InputError(with_notes(
         "nothing was compared: no row has a row of the baseline with its collective, size, ranks, "
-        "nodes, backend, route, dtype, op and cache",
+        "nodes, backend, route, dtype, op, cache and order",
         report));
   }
   return report;

@@ -13,7 +13,7 @@
 namespace vrank::report {
 namespace {
 
-constexpr std::size_t kTraitCount = 10;
+constexpr std::size_t kTraitCount = 11;
 using Traits = std::array<std::string, kTraitCount>;
 
 /// What may tell two series of one collective apart, the most telling first.
@@ -23,6 +23,7 @@ Traits traits_of(const Record& record) {
           ranks_text(record),
           record.dtype,
           record.op,
+          record.rounding(),
           record.cache.empty() ? "" : record.cache + " cache",
           record.nccl_version.empty() ? record.library : "NCCL " + record.nccl_version,
           record.gpu,

@@ -1,8 +1,10 @@
 // Grouping records into series, and comparing those.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <vrank/report/report.hpp>
@@ -20,6 +22,16 @@ std::string ranks_text(const Record& record);
 
 /// Why the times of a series do not stand for real hardware, and how many results are wrong.
 std::string caveats(const Series& series);
+
+/// What two runs must share for one to be a regression of the other; the weightiest first.
+using Conditions = std::array<std::string, 8>;
+
+/// A system, a collective and conditions. Records of one subject and size are repeats.
+using Subject = std::tuple<std::string, std::string, Conditions>;
+Subject subject_of(const Record& record);
+
+/// A system's name, told from its namesake in another file.
+std::string qualified(const std::string& system, const std::string& file);
 
 /// Ratios for every size above 0 at which the baseline has the collective.
 std::vector<Ratio> compare(const std::vector<Series>& all);

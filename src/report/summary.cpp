@@ -63,6 +63,7 @@ std::vector<std::string> gate_lines(const Report& report) {
   count("rows with wrong results", gate.wrong);
   count("times that the baseline lacks", gate.not_in_baseline);
   count("times that only the baseline has", gate.only_in_baseline);
+  count("series that stop before the baseline's last size", gate.stop_early);
   for (const Ratio& ratio : gate.slower) {
     lines.push_back(fmt::format("{}, {} bytes{}: {:.2f} us against {:.2f} us, +{:.1f}%",
                                 report.series[ratio.series].full_name, ratio.bytes,

@@ -76,6 +76,28 @@ def test_the_names_of_nccl_tests():
     assert (row["dtype"], row["op"], row["wrong"]) == ("float64", "mean", None)
 
 
+@pytest.mark.parametrize(("problem", "op"), [("all-reduce", "max"), ("all-gather", None)])
+def test_a_command_line_of_nccl_tests(problem, op):
+    (row,) = rows_of("-o max -r 0 -c 5 -g 1", problem, "--backend cpu", QUICK)
+    assert (row.get("op"), row["wrong"]) == (op, 0)
+
+
+def test_rows_state_the_rounding_that_they_followed(tmp_path):
+    given = {"order": "ring", "accumulate": "float64", "divide": "before"}
+    options = " ".join(f"--{key} {value}" for key, value in given.items())
+    saved = tmp_path / "rows.csv"
+    rows = rows_of("all-reduce-mean --backend cpu,mpi --ranks 2", options, QUICK, "--output", saved)
+    for rows_read in (rows, vrank_json("report", saved)["rows"]):
+        stated = [{key: row[key] for key in given} for row in rows_read]
+        assert stated == [given, dict.fromkeys(given), given]
+
+
+def test_ranks_that_share_a_process_state_no_layout():
+    bench = "bench all-reduce --backend mpi --route ordered --ranks 4 --processes 2 --csv"
+    (row,) = csv.DictReader(vrank(bench, QUICK).stdout.splitlines())
+    assert (row["ranks"], row["nodes"], row["gpus_per_node"]) == ("4", "", "")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -91,6 +113,8 @@ def test_the_names_of_nccl_tests():
         ("all-reduce -o out.json", "--output names a file"),
         ("all-reduce -d half --dtype float32", "give it once"),
         ("reduce -r 4", "root"),
+        ("all-reduce -g 8", "-g can only be 1"),
+        ("all-reduce-mean -o max", "takes no --op"),
         ("all-reduce --output out.xml", "must end in"),
         ("all-reduce --output /no/such/folder/out.csv", "/no/such/folder"),
         ("all-reduce --csv --json", "exclude each other"),

@@ -233,6 +233,32 @@ def test_the_links_within_a_node_are_not_made_up_either(table):
     assert all(word in message for word in ["--intra-latency", "--inter-latency", *PRESETS])
 
 
+@pytest.mark.parametrize("faster", ["--inter-bandwidth 400", "--set adapter_rate=400"])
+def test_only_the_measured_network_hides_the_links_within_a_node(table, faster):
+    measured = table(sweep("2x8"), sweep("4x8"))
+    assert "within a node is not measured" in predict("all-gather", "8x8", *measured)["notes"][-1]
+    assert "--intra-bandwidth" in refusal("all-gather", "8x8", *measured, faster)
+    inner = "--intra-latency 1 --intra-bandwidth 200"
+    answer = predict("all-gather", "8x8", *measured, faster, inner, "-b 8G")
+    assert answer["rows"][0]["busbw"] == pytest.approx(200, rel=0.2)
+    assert not any("not measured" in note for note in answer["notes"])
+
+
+def test_options_supply_what_a_table_does_not_say(table):
+    bare = [{key: row[key] for key in ("system", "bytes", "time_us")} for row in sweep("2x4")]
+    options = "--collective allgather --measured-ranks 8 --measured-nodes 2"
+    answer = predict("all-gather", "4x4", *table(bare), options)
+    assert answer == predict("all-gather", "4x4", *table(sweep("2x4")))
+    assert "unknown collective" in refusal("all-gather", "4x4", *table(bare), "--collective x")
+
+
+def test_rows_of_another_order_are_no_repeats(table):
+    measured = table(sweep("1x8"), sweep("1x8", factor=9, order="ring"))
+    answer = predict("all-gather", "1x8", *measured)
+    assert times(answer) == times(predict("all-gather", "1x8", *table(sweep("1x8"))))
+    assert "their order" in answer["notes"][0]
+
+
 def test_a_given_figure_replaces_the_fitted_one(table):
     measured = table(sweep("1x2"), sweep("4x2"))
     [row] = predict("all-gather", "4x2", *measured, "-b 1G --inter-bandwidth 10")["rows"]
@@ -313,7 +339,9 @@ def test_a_log_gives_what_its_table_gives(tmp_path):
     rows = [f"{size} {ring_time(2, 4, size):.2f}" for size in SIZES]
     head = ["# OSU MPI Allreduce Latency Test v5.7", "# Size       Avg Latency(us)"]
     log.write_text("\n".join(head + rows) + "\n")
-    assert "--measured-ranks" in refusal("all-reduce", "4x4", "--from", log)
+    message = refusal("all-reduce", "4x4", "--from", log)
+    assert "--measured-ranks" in message
+    assert "--ranks" not in message
 
     answer = predict("all-reduce", "4x4", "--from", log, "--measured-ranks 8 --measured-nodes 2")
     assert answer["backend"] == "mpi"

@@ -421,9 +421,83 @@ def test_the_gate_does_not_pass_on_less_than_it_claims(gate):
     old = Run().log()
     assert "wrong results: 1" in gate(Run(wrong={1024: 1}).log(), old, "5", 1).stdout
     assert "undecided" in gate(old.split(Run().row(1 << 30))[0], old, "5", 4).stdout
-    assert "only the baseline has: 4" in gate(Run(times={1024: 1}).log(), old, "5", 0).stdout
+    assert "only the baseline has: 4" in gate(Run(times={1 << 30: 1}).log(), old, "5", 0).stdout
     for other in (Run("reduce"), Run(hosts=("oak",) * 2), Run(times={4096: 1})):
         assert "nothing was compared" in gate(other.log(), old, "5", 2).stderr
+
+
+def test_a_run_that_stops_early_leaves_the_gate_undecided(gate):
+    table = "bytes,time_us\n8,1\n16,2\n"
+    for whole in (table, osu("MPI Allreduce Latency")):
+        cut = "".join(whole.splitlines(keepends=True)[:-1])
+        assert "last size: 1" in gate(cut, whole, "5", 4).stdout
+    gate("bytes,time_us\n8,2\n", table, "5", 1)
+    in_two_runs = Run(times={1024: 1}).log() + Run(times={4096: 1}).log()
+    gate(in_two_runs, in_two_runs, "5", 0)
+
+
+def test_a_cut_baseline_hides_no_regression(gate):
+    cut = Run().log().split(Run().row(1 << 30))[0]
+    assert "old.log" in gate(Run(times=TIMES | {1 << 30: 99999}).log(), cut, "5", 4).stderr
+
+
+def test_files_of_one_system_are_not_repeats(write):
+    def table(time, name):
+        return write(f"system,bytes,time_us\nbig,8,100\nlab,8,{time}\n", f"{name}/t.csv")
+
+    files = [table(1, "a"), table(1, "b"), table(2, "c")]
+    gate = vrank_json("report", *files, "--fail-above 5 --baseline", table(1, "old"), status=1)
+    assert [(row["series"], row["baseline_us"]) for row in gate["gate"]["slower"]] == [
+        (f"unknown collective, lab in {files[2]}", 1)
+    ]
+    more_sizes = write("system,bytes,time_us\nlab,16,1\n", "more.csv")
+    assert column(vrank_json("report", files[0], more_sizes), "system") == ["big", "lab", "lab"]
+
+
+@pytest.mark.parametrize("content", ["", "hello\n", '{"a": 1}'])
+def test_a_useless_file_costs_only_itself(write, tmp_path, content):
+    good, bad = write(Run().log()), write(content, "bad.log")
+    report = vrank_json("report", bad, good)
+    assert (times_of(report), len(report["notes"])) == (TIMES, 1)
+    assert "bad.log" in report["notes"][0]
+    vrank("report", good, bad, "--fail-above 5 --baseline", write(Run().log(), "old.log"), status=4)
+    assert "none.log" in vrank("report", good, tmp_path / "none.log", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "options", "layout"),
+    [
+        ("op", "sum", "--ranks 8 --nodes 2", [8, 2, 4]),
+        ("ranks", "8", "--ranks 8 --nodes 2", [8, 2, 4]),
+        ("nodes", "2", "--ranks 8", [8, 2, 4]),
+        ("ranks,nodes", "8,2", "", [8, 2, 4]),
+        ("ranks,nodes,gpus_per_node", "8,2,", "", [8, 2, None]),
+        ("ranks,nodes,gpus_per_node", "8,2,", "--ranks 8 --nodes 2", [8, 2, 4]),
+        ("ranks", "4", "--ranks 8 --nodes 2", [4, None, None]),
+    ],
+)
+def test_the_layout_of_a_table(read, names, cells, options, layout):
+    (row,) = read(f"bytes,time_us,{names}\n8,1,{cells}\n", options)["rows"]
+    assert [row[key] for key in ("ranks", "nodes", "gpus_per_node")] == layout
+
+
+def test_the_ranks_of_osu_can_be_given_later(read, tmp_path):
+    log, table = osu("MPI Allgather Latency"), tmp_path / "table.csv"
+    read(log, "-o", table)
+    assert vrank_json("report", table, "--ranks 8")["rows"] == read(log, "--ranks 8")["rows"]
+
+
+def test_ranks_that_share_a_process_have_no_layout(read):
+    (row,) = read("""{"backends": {"mpi": {"nodes": 1, "gpus_per_node": 4}}, "rows": [{"bytes": 8,
+      "time_us": 1, "backend": "mpi", "route": "ordered", "ranks": 4, "processes": 2}]}""")["rows"]
+    assert (row["ranks"], row["nodes"], row["gpus_per_node"]) == (4, None, None)
+
+
+@pytest.mark.parametrize("name", ["order", "accumulate", "divide"])
+def test_another_rounding_is_another_series(gate, name):
+    head = f"bytes,time_us,{name}\n"
+    assert "nothing was compared" in gate(head + "8,1,x\n", head + "8,1,\n", "5", 2).stderr
+    assert "1 of 2" in gate(head + "8,2,\n8,8,x\n", head + "8,1,\n8,9,x\n", "5", 1).stdout
 
 
 def test_the_gate_compares_like_with_like(gate):

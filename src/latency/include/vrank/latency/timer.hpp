@@ -14,6 +14,7 @@ struct BenchOptions {
   Index check = 1;
   bool cold = false;  ///< the caches are overwritten before each call
   bool in_place = true;
+  diagnosis::RoundingRequest rounding;  ///< that of the problem, for the records
 
   [[nodiscard]] const char* cache() const { return cold ? "cold" : "warm"; }
 };

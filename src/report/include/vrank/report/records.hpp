@@ -40,6 +40,9 @@ struct Record {
   std::optional<double> in_place_time_us;
   std::optional<Index> in_place_wrong;
   std::string cache;  ///< "warm" or "cold"
+  std::string order;  ///< this and the next two: as `bench` was given them, where they apply
+  std::string accumulate;
+  std::string divide;
   bool shared_gpu = false;
   bool oversubscribed = false;
   std::string cpu;
@@ -49,6 +52,9 @@ struct Record {
 
   [[nodiscard]] bool is_wrong() const { return wrong > 0 || in_place_wrong > 0; }
 
+  /// Such as "ring, in float32"; empty for the default order, precision and division.
+  [[nodiscard]] std::string rounding() const;
+
   bool operator==(const Record&) const = default;
 };
 
@@ -57,7 +63,8 @@ struct ReadOptions {
   std::string collective;  ///< as `parse_collective` gives it
   Index ranks = 0;
   Index nodes = 0;
-  std::string system;  ///< stands in for the name of the file
+  std::string system;                         ///< stands in for the name of the file
+  std::string_view ranks_option = "--ranks";  ///< what notes call the option that gives `ranks`
 };
 
 struct Note {

@@ -41,6 +41,7 @@ struct Gate {
   Index wrong = 0;            ///< rows with wrong results
   Index not_in_baseline = 0;
   Index only_in_baseline = 0;
+  Index stop_early = 0;  ///< series whose baseline goes on to larger sizes
 };
 
 struct ReportRequest {
@@ -59,7 +60,7 @@ struct Report {
   std::optional<Gate> gate;
 };
 
-/// Throws an InputError if a file cannot be read, there is no row, or a gate compares nothing.
+/// Throws an InputError if a file is missing, there is no row, or a gate compares nothing.
 Report make_report(const ReportRequest& request);
 
 struct Summary {
