@@ -17,17 +17,38 @@ void refuse_gradient(const Array& array) {
       array.name));
 }
 
+/// A DLManagedTensor that owns its memory. Unlike nanobind's, it is freed without the GIL, which
+/// JAX's threads cannot get once Python is exiting.
+struct Exported {
+  struct Managed {
+    nb::dlpack::dltensor tensor;
+    Exported* owner;
+    void (*deleter)(Managed*) = [](Managed* self) { delete self->owner; };
+  };
+  Collectable memory;
+  Shape shape;
+  Managed managed = {{}, this};
+};
+
 /// Memory of our own, for a library that lets nobody write to its arrays.
 nb::object own_array(packed::Engine& engine, int device, DType dtype, const Shape& shape,
                      std::byte*& data) {
-  auto memory = std::make_unique<Collectable>(engine, element_count(shape) * size_of(dtype));
-  data = memory->buffer.get();
-  const nb::capsule owner(memory.release(),
-                          [](void* owned) noexcept { delete static_cast<Collectable*>(owned); });
-  const std::vector<std::size_t> extents(shape.begin(), shape.end());
-  return nb::cast(nb::ndarray<nb::array_api>(
-      data, extents.size(), extents.data(), owner, nullptr, to_dlpack(dtype),
-      device == kHost ? nb::device::cpu::value : nb::device::cuda::value, std::max(device, 0)));
+  auto* exported = new Exported{{engine, element_count(shape) * size_of(dtype)}, shape};
+  data = exported->memory.buffer.get();
+  const nb::dlpack::device where = {
+      device == kHost ? nb::device::cpu::value : nb::device::cuda::value, std::max(device, 0)};
+  exported->managed.tensor = {.data = data,
+                              .device = where,
+                              .ndim = static_cast<std::int32_t>(shape.size()),
+                              .dtype = to_dlpack(dtype),
+                              .shape = exported->shape.data()};
+  // Whoever takes the memory renames the capsule.
+  const nb::object capsule =
+      nb::steal(PyCapsule_New(&exported->managed, "dltensor", [](PyObject* self) {
+        if (PyCapsule_IsValid(self, "dltensor") == 0) return;
+        delete static_cast<Exported::Managed*>(PyCapsule_GetPointer(self, "dltensor"))->owner;
+      }));
+  return helper("Exported")(capsule, nb::make_tuple(where.device_type, where.device_id));
 }
 
 }  // namespace

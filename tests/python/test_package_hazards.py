@@ -1,27 +1,41 @@
 """Ways in which a host program can get in the package's way."""
 
-import sys
-
 import numpy as np
 import pytest
 
-from kinds import PACKAGE, bfloat16, vrank
-from program import execute
+from kinds import bfloat16, in_new_process, vrank
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
 
 
 def test_a_daemon_thread_may_be_in_a_call_at_exit(tmp_path):
-    script = tmp_path / "daemon.py"
-    script.write_text(
-        "import threading, time, numpy, vrank\n"
-        "x = numpy.ones((8, 1 << 14), 'f4')\n"
-        "def work():\n"
-        "    while True: vrank.all_reduce(x)\n"
-        "threading.Thread(target=work, daemon=True).start()\n"
-        "time.sleep(0.1)\n"
+    in_new_process(
+        tmp_path,
+        """
+        import threading, time, numpy, vrank
+        x = numpy.ones((8, 1 << 14), "f4")
+        def work():
+            while True:
+                vrank.all_reduce(x)
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.1)
+        """,
     )
-    assert execute(sys.executable, script, env=PACKAGE).returncode == 0
+
+
+def test_jax_may_still_be_using_results_at_exit(tmp_path):
+    pytest.importorskip("jax")
+    in_new_process(
+        tmp_path,
+        """
+        import jax, vrank
+        work = jax.jit(lambda y, w: (w @ w).sum() + y.sum())
+        results = [vrank.all_reduce(jax.numpy.ones((2, 64, 64))) for _ in range(300)]
+        weights = jax.numpy.ones((300, 300))
+        while results:
+            work(results.pop(), weights)
+        """,
+    )
 
 
 def test_an_out_that_overlaps_itself_is_refused():

@@ -5,12 +5,27 @@ import importlib
 import numbers
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from vrank._native import InputError
 
 Allocator = Callable[[tuple[int, ...]], Any]
 HOST = -1
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A finished result in vrank's own memory, as `from_dlpack` takes it."""
+
+    capsule: object
+    device: tuple[int, int]
+
+    def __dlpack__(self, **_: object) -> object:
+        return self.capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device
 
 
 class Library:
