@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 import safetensors.numpy
+from jobs import heed_keys
 
 from program import VRANK, execute, vrank
 
@@ -12,6 +13,10 @@ from program import VRANK, execute, vrank
 @functools.cache
 def why_no_gpu():
     return execute(VRANK, "run all-reduce --backend cuda").stderr.strip()
+
+
+def pytest_configure():
+    heed_keys()
 
 
 def pytest_runtest_setup(item):

@@ -12,7 +12,7 @@ import signal
 import sys
 from dataclasses import dataclass
 
-from jobs import LOCAL_MPI, MPIRUN, VRANK, Ending, Fault, Job, start
+from jobs import LOCAL_MPI, MPIRUN, VRANK, Ending, Fault, Job, heed_keys, start
 
 MARGIN = 5  # seconds after --timeout within which a job must be over
 
@@ -33,7 +33,7 @@ class Site:
 
 SITES = [
     Site("verify", "main", IN_MPI),
-    Site("verify", "MPI_Init_thread", IN_MPI),
+    Site("verify", "MPI_Init", IN_MPI),
     Site("verify", "MPI_Isend", IN_A_CALL, range(24)),
     Site("verify all-reduce", "MPI_Finalize", IN_MPI),
     Site("run all-reduce-mean --route library -o out.npy", "MPI_Allreduce", IN_A_COLLECTIVE),
@@ -147,6 +147,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--timeout", type=float, default=2, help="of each job, in seconds")
     options = parser.parse_args()
+    heed_keys()
 
     kinds: collections.Counter[str] = collections.Counter()
     flaws = collections.Counter({"hangs": 0, "passes": 0, "leftovers": 0})

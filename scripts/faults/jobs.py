@@ -35,6 +35,14 @@ LOCAL_MPI = {
 }
 
 
+def heed_keys() -> None:
+    """A shell's background job ignores these signals, and so would every process that it starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 @functools.cache
 def on_mpich() -> bool:
     version = subprocess.run(["sh", "-c", f"{MPIRUN} --version"], capture_output=True, check=False)

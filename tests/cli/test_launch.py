@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -204,12 +205,15 @@ def test_a_terminal_shows_prompts_and_ctrl_c_arrives_once():
     if child == 0:
         os.execv(VRANK, command_line("-n 2 --grace 60", "sh", "-c", script))
     shown = b""
+    deadline = threading.Timer(60, os.kill, [child, signal.SIGKILL])
+    deadline.start()
     while shown.count(b"ready? ") < 2:
         shown += os.read(terminal, 4096)
     os.write(terminal, b"\x03")
     with contextlib.suppress(OSError):
         while more := os.read(terminal, 4096):
             shown += more
+    deadline.cancel()
     os.close(terminal)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGINT
     assert (shown.count(b"interrupted"), shown.count(b"saved")) == (2, 2)

@@ -118,8 +118,8 @@ int intercept(std::string_view name, void* result, Call call) {
 #define NEXT(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names
-int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
-  const int status = INTERCEPT(MPI_Init_thread, nullptr, argc, argv, required, provided);
+int MPI_Init(int* argc, char*** argv) {
+  const int status = INTERCEPT(MPI_Init, nullptr, argc, argv);
   connections_of_mpi() = connections();
   return status;
 }

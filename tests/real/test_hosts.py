@@ -161,6 +161,7 @@ def cut_the_wire(hosts, env=None):
     with hosts.start(command, env=env) as job:
         wait_until(lambda: hosts.bytes_sent() > 500_000 or job.process.poll() is not None, 60)
         assert len(job.ranks()) == 3, job.finish(0)
+        time.sleep(0.5)  # until each watchdog has said where it is
         hosts.on("right", "ip link set wire down")
         cut = time.monotonic()
         wait_until(lambda: not job.ranks(), 60)
