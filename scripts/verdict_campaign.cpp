@@ -22,7 +22,7 @@ using vrank::oracle::Verdict;
 using Fault = vrank::oracle::Cause::Kind;
 using Values = std::vector<double>;
 
-std::mt19937_64 bits;
+std::mt19937_64 bits;  // NOLINT(bugprone-throwing-static-initialization): it cannot throw
 Index below(Index end) { return static_cast<Index>(bits() % end); }
 Index between(Index least, Index most) { return least + below(most - least + 1); }
 double normal() {
@@ -93,6 +93,7 @@ struct Job {
     const std::vector<T> output = packed(results);
     const Index columns = std::ssize(rows[0]);
     std::vector<const std::byte*> copies;
+    copies.reserve(results.size());
     for (std::size_t copy = 0; copy < results.size(); ++copy)
       copies.push_back(reinterpret_cast<const std::byte*>(&output[copy * columns]));
     vrank::Rows view = vrank::Rows::dense(input.data(), ranks, columns, sizeof(T));
@@ -112,9 +113,9 @@ struct Job {
       due /= static_cast<double>(mean ? ranks : 1);
       for (const Values& result : results) {
         const bool same = result[c] == due || (std::isnan(result[c]) && std::isnan(due));
-        if (!same &&
-            !(std::isfinite(due) && std::abs(result[c] - due) <= tolerance * (1 + std::abs(due))))
-          return false;
+        const bool close =
+            std::isfinite(due) && std::abs(result[c] - due) <= tolerance * (1 + std::abs(due));
+        if (!same && !close) return false;
       }
     }
     return true;

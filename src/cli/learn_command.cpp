@@ -64,7 +64,7 @@ class LearnCommand final : public JobCommand {
     parser.text("-o,--output", "FILE", output_, "Save the order, for --order");
   }
 
- private:
+ protected:
   [[nodiscard]] problems::Terms review(const Job& job) const override {
     const problems::Problem& problem = *job.problems[0];
     if (problem.collective() == nullptr || !diagnosis::can_learn(*problem.collective())) {
@@ -113,6 +113,7 @@ class LearnCommand final : public JobCommand {
     return found ? kFine : learnt.fault.fails() ? kDisagree : kUndecided;
   }
 
+ private:
   std::optional<std::string> output_;
 };
 

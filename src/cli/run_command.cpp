@@ -32,7 +32,7 @@ class RunCommand final : public JobCommand {
     parser.text("-o,--output", "FILE", output_, "Write the result: .npy, .npz or .safetensors");
   }
 
- private:
+ protected:
   [[nodiscard]] problems::Terms review(const Job& job) const override {
     if (options.request.rounding.given() && job.routes[0] == real::Route::kLibrary)
       throw InputError(
@@ -44,6 +44,7 @@ class RunCommand final : public JobCommand {
   }
   Status run(const Job& job) override;
 
+ private:
   std::optional<std::string> output_;
 };
 

@@ -205,7 +205,7 @@ class VerifyCommand final : public JobCommand {
     declare_rounding(parser, options.request.rounding, "Replay this order, and learn none");
   }
 
- private:
+ protected:
   [[nodiscard]] problems::Terms review(const Job& job) const override {
     if (iterations_ && verify_.seconds)
       throw InputError("give --iterations or --duration, not both");
@@ -255,6 +255,7 @@ class VerifyCommand final : public JobCommand {
     return status_of(report.worst());
   }
 
+ private:
   problems::VerifyOptions verify_;
   std::optional<Index> iterations_;
 };

@@ -146,7 +146,7 @@ Drift drift(packed::Engine& engine, const packed::Collective& collective, Source
   const auto cost = [&](const DriftRow& row) {
     return std::tuple(size_of(row.accumulate), traffic_of(row, pattern), row.divide);
   };
-  double least = infinity<double>();
+  auto least = infinity<double>();
   for (Index way = 0; way < count; ++way) {
     const DriftRow& row = result.rows.emplace_back(errors[way].row(ways[way]));
     if (row.overflowed == 0) least = std::min(least, row.rms_rel_error);

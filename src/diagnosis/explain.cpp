@@ -97,7 +97,7 @@ std::string explain(const Finding& finding, const packed::Rounding* order) {
                        finding.wrong == 1 ? " is" : "s are", proof(finding),
                        first_bad(finding.first), cause.empty() ? "" : " ", cause);
   }
-  const std::string within = fmt::format(
+  std::string within = fmt::format(
       "{} is within the bound that rounding allows; the error against the exact result is {:.3g} "
       "at most.",
       all, finding.max_abs_error);

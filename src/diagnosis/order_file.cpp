@@ -83,7 +83,7 @@ packed::Rounding from_json(const Json& document, const packed::Collective& colle
     const std::string sum = tree.is_string() ? tree.get<std::string>() : brief(tree);
     order.add_tree(parse_tree(sum, pattern.ranks));
     if (sum.find('f') != std::string::npos && rounding.divide != Divide::kReciprocal)
-      throw InputError("a tree has a fused rank, but \"divide\" is not \"reciprocal\"");
+      throw InputError(R"(a tree has a fused rank, but "divide" is not "reciprocal")");
   }
   Index end = 0;
   for (const Json& run : field(document, "runs", Type::array)) {

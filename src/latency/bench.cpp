@@ -37,8 +37,8 @@ oracle::Verdict Measurement::verdict() const {
 
 Bench::Bench(const problems::Problem& problem, std::span<const problems::BackendKind* const> kinds,
              std::span<const real::Route> routes, std::shared_ptr<real::HostCommunicator> world,
-             const BenchOptions& options)
-    : world_(std::move(world)), options_(options) {
+             BenchOptions options)
+    : world_(std::move(world)), options_(std::move(options)) {
   for (const problems::BackendKind* kind : kinds) {
     if (!kind->is_real()) {
       // One process has the whole host, while the others sleep.

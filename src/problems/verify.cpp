@@ -69,7 +69,7 @@ class Verifier {
       result.checked.finding.merge(result.learnt.fault);
       result.first_iteration.reset();
     }
-    trial.execution.reset();
+    trial.execution = nullptr;
   }
 
  private:
@@ -89,7 +89,7 @@ class Verifier {
     trial.execution = result.problem->prepare(backend_, {.route = result.route, .examines = true});
     result.learnt = trial.execution->learn(
         std::min(options_.learn_seconds, options_.seconds.value_or(1e9) / 2));
-    if (const auto order = trial.execution->order()) result.checked.order = *order;
+    if (const auto* order = trial.execution->order()) result.checked.order = *order;
   }
 
   void iterate_once(Trial& trial) {

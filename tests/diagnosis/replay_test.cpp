@@ -63,6 +63,7 @@ Number walk(const Rounding& how, const Rows& rows, DType dtype, Index column) {
 
 Tree random_tree(Random& random, Index ranks, bool fuses) {
   std::vector<Tree> trees;
+  trees.reserve(ranks);
   for (Index rank = 0; rank < ranks; ++rank) trees.emplace_back(rank, fuses && random.one_in(2));
   while (trees.size() > 1) {
     std::swap(trees[random.below(std::ssize(trees))], trees.back());

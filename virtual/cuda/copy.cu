@@ -107,7 +107,8 @@ __global__ void __launch_bounds__(kThreads) copy_tiles(const TileCopy tile) {
 #pragma unroll
     for (int k = 0; k < kWords; ++k) {
       if (holds(k)) words.at[k] = *reinterpret_cast<const Word*>(source + offset);
-      if ((offset += sizeof(Word)) == width) {
+      offset += sizeof(Word);
+      if (offset == width) {
         offset = 0;
         source += tile.pitch;
       }

@@ -25,8 +25,8 @@ void copy_blocks(const Context& context, const BlockCopy& step) {
   const Index word = all & -all;
   // Square tiles have the longest runs on both sides.
   constexpr Index kVectors = Index{kTileVectors} * kThreads;
-  const auto side =
-      static_cast<Index>(std::sqrt(static_cast<double>(kVectors * kVectorBytes / step.width)));
+  const Index blocks_a_tile = kVectors * kVectorBytes / step.width;
+  const auto side = static_cast<Index>(std::sqrt(static_cast<double>(blocks_a_tile)));
   const Index outer_side = ceil_div(step.outer.count, ceil_div(step.outer.count, side));
   const Index row_vectors =
       ceil_div<Index>(outer_side * step.width + kVectorBytes - word, kVectorBytes);

@@ -45,7 +45,7 @@ class Bench {
   /// Opens the backends. A route that cannot run `problem` is left out.
   Bench(const problems::Problem& problem, std::span<const problems::BackendKind* const> kinds,
         std::span<const real::Route> routes, std::shared_ptr<real::HostCommunicator> world,
-        const BenchOptions& options);
+        BenchOptions options);
 
   [[nodiscard]] const std::vector<Contender>& contenders() const { return contenders_; }
 
