@@ -194,7 +194,6 @@ std::unique_ptr<Command> parse(std::span<const std::string> arguments) {
       "failed, 4 undecided.");
   std::map<const CLI::App*, std::unique_ptr<Command>> commands;
   for (const Entry& entry : kCommands) {
-    if (!entry.make()) continue;  // not built yet
     CLI::App* options = app.add_subcommand(entry.name, entry.about);
     Parser parser(*options);
     (commands[options] = entry.make())->declare(parser);
