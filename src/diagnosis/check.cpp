@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <mutex>
 
 #include <vrank/diagnosis/explain.hpp>
@@ -68,7 +67,7 @@ class Worker {
     }
     const auto describe = [&](Index copy, Index byte) {
       const Index index = elements.begin + byte / size;
-      const Index unit = gathers(pattern.kind) ? pattern.blocks.part_of(index) : index;
+      const Index unit = pattern.unit_of(index);
       return judge_copy(copy, {unit, unit + 1}, index).first;
     };
     return judge_copies(
@@ -96,7 +95,7 @@ Finding judge_all(const Standard& standard, const Dump& dump) {
   const Range units = standard.collective.pattern.units();
   const Index step = slice_units(standard.collective);
   const Index slices = ceil_div(units.size(), step);
-  std::map<Index, Finding> by_first_slice;
+  Finding finding;
   std::mutex mutex;
   packed::in_parallel(slices / 2, slices, [&](Range own) {
     Worker worker(dump);
@@ -104,10 +103,8 @@ Finding judge_all(const Standard& standard, const Dump& dump) {
     for (Index slice = own.begin; slice < own.end; ++slice)
       found.merge(worker.judge_slice(standard, units.slice(slice * step, step)));
     const std::scoped_lock lock(mutex);
-    by_first_slice[own.begin] = found;
+    finding.merge(found);
   });
-  Finding finding;
-  for (const auto& [slice, found] : by_first_slice) finding.merge(found);
   finding.settle();
   return finding;
 }

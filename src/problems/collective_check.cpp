@@ -95,7 +95,7 @@ class ResultFiles {
           "there are {} results for {} ranks; give one file, or one a rank", files_.size(), ranks));
     }
     for (Index rank = 0; rank < std::ssize(files_); ++rank) {
-      const Index member = rank / job.mesh.stride() % pattern_.ranks;
+      const Index member = job.mesh.member_of(rank);
       const Shape due =
           pattern_.replicated()
               ? of_group

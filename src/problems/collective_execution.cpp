@@ -19,7 +19,7 @@ struct Seat {
     teams = std::min<Index>(processes, mesh.groups());
     const bool one_each = processes == mesh.ranks();
     team = one_each ? mesh.group_of(process) : process % teams;
-    place = static_cast<int>(one_each ? process / mesh.stride() % mesh.members() : process / teams);
+    place = static_cast<int>(one_each ? mesh.member_of(process) : process / teams);
     mates = static_cast<int>(ceil_div(processes - team, teams));
     groups = ceil_div(mesh.groups() - team, teams);
     members = real::RankBlocks(mesh.members(), mates)[place];
@@ -172,8 +172,8 @@ class CollectiveExecution final : public Execution {
     if (backend_.processes() == mesh.ranks()) return static_cast<int>(rank);
     const Seat first(job_, static_cast<int>(mesh.group_of(rank) % seat_.teams),
                      backend_.processes());
-    const int place = real::RankBlocks(mesh.members(), first.mates)
-                          .process_of(rank / mesh.stride() % mesh.members());
+    const int place =
+        real::RankBlocks(mesh.members(), first.mates).process_of(mesh.member_of(rank));
     return static_cast<int>(first.team + place * seat_.teams);
   }
 
@@ -268,7 +268,7 @@ class CollectiveExecution final : public Execution {
     };
     const auto describe = [&](Index byte) {
       const Index index = byte / size;
-      const Index unit = gathers(pattern_.kind) ? pattern_.blocks.part_of(index) : index;
+      const Index unit = pattern_.unit_of(index);
       return judge_units({unit, unit + 1}, index).first;
     };
     oracle::Finding finding = pattern_.replicated()

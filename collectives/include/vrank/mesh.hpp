@@ -27,6 +27,7 @@ class Mesh {
   [[nodiscard]] Index group_of(Index rank) const {
     return rank / (stride_ * members_) * stride_ + rank % stride_;
   }
+  [[nodiscard]] Index member_of(Index rank) const { return rank / stride_ % members_; }
 
  private:
   Shape group_shape_;

@@ -60,6 +60,11 @@ struct Pattern {
   /// Where `part`, a range of units, lies in the flat result.
   [[nodiscard]] Range elements(Range part) const;
 
+  /// The unit that holds an element of a `replicated` result.
+  [[nodiscard]] Index unit_of(Index index) const {
+    return gathers(kind) ? blocks.part_of(index) : index;
+  }
+
   /// The units that the ranks in `holders` end up with.
   [[nodiscard]] Range held_by(Range holders) const;
 
