@@ -128,7 +128,10 @@ def report_of(job):
     with job:
         ending = job.finish(120)
     assert_fine(ending)
-    return json.loads(ending.stdout)
+    # After a job that it had to end, MPICH's launcher adds a notice of its own to the output.
+    report, end = json.JSONDecoder().raw_decode(ending.stdout)
+    assert ending.status != 0 or ending.stdout[end:] == "\n"
+    return report
 
 
 @pytest.mark.parametrize("ranks", [3, 50])
