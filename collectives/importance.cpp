@@ -38,19 +38,17 @@ void WeightedState::merge(std::span<const double> other) {
 }
 
 void WeightedState::finish(DType dtype, std::byte* mean, std::byte* ess) const {
-  visit(dtype, [&]<class T>(std::type_identity<T>) {
-    if constexpr (Float<T>) {
-      const auto result = [&](Index at) {
-        return static_cast<Wide<T>>(
-            weighted::quotient(at, entries_[at], entries_[weighted::kWeights]));
-      };
-      for (Index at = weighted::kSamples; at < std::ssize(entries_); ++at, mean += sizeof(T)) {
-        const T value = narrow<T>(result(at));
-        std::memcpy(mean, &value, sizeof(value));
-      }
-      const auto size = narrow<Wide<T>>(result(weighted::kSquares));
-      std::memcpy(ess, &size, sizeof(size));
+  visit_float(dtype, [&]<class T>(std::type_identity<T>) {
+    const auto result = [&](Index at) {
+      return static_cast<Wide<T>>(
+          weighted::quotient(at, entries_[at], entries_[weighted::kWeights]));
+    };
+    for (Index at = weighted::kSamples; at < std::ssize(entries_); ++at, mean += sizeof(T)) {
+      const T value = narrow<T>(result(at));
+      std::memcpy(mean, &value, sizeof(value));
     }
+    const auto size = narrow<Wide<T>>(result(weighted::kSquares));
+    std::memcpy(ess, &size, sizeof(size));
   });
 }
 

@@ -30,6 +30,12 @@ Partition counted_blocks(const Pattern& pattern, const std::vector<Index>& count
 
 }  // namespace
 
+std::optional<Kind> parse_kind(std::string_view name) {
+  const auto* found = std::ranges::find(kKindNames, name);
+  if (found == kKindNames.end()) return std::nullopt;
+  return static_cast<Kind>(found - kKindNames.begin());
+}
+
 Pattern::Pattern(Kind kind, Index ranks, Index columns, Index root,
                  const std::optional<std::vector<Index>>& counts)
     : kind(kind), ranks(ranks), columns(columns), root(root) {

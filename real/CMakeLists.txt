@@ -1,9 +1,9 @@
 vrank_library(real
   SOURCES communicator.cpp importance.cpp launch.cpp library_reduce.cpp local_settings.cpp move.cpp
           ordered_reduce.cpp ordered_scan.cpp shared_memory.cpp team.cpp transpose.cpp window.cpp
+          process/offspring.cpp process/process.cpp process/signals.cpp
           watch/activity.cpp watch/board.cpp watch/contact.cpp watch/interrupt.cpp watch/line.cpp
-          watch/network_contact.cpp watch/offspring.cpp watch/relay.cpp watch/roster.cpp
-          watch/signals.cpp watch/supervisor.cpp watch/watchdog.cpp
+          watch/network_contact.cpp watch/relay.cpp watch/roster.cpp watch/supervisor.cpp watch/watchdog.cpp
   PUBLIC vrank::packed
   PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(launch.cpp local_settings.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -19,6 +19,6 @@ endif()
 
 if(VRANK_MPI)
   vrank_library(mpi SOURCES mpi/communicator.cpp mpi/wire.cpp PUBLIC vrank::real MPI::MPI_CXX)
-  add_library(vrank-mpi MODULE mpi/plugin.cpp)
+  add_library(vrank-mpi MODULE mpi/plugin.cpp mpi/c_types.cpp)
   target_link_libraries(vrank-mpi PRIVATE vrank::mpi)
 endif()

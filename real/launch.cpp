@@ -80,7 +80,7 @@ std::optional<Launched> launched() {
 
 void require_mpi() {
   load_plugin();
-  if (!launched() && access(mpirun().c_str(), X_OK) != 0) {
+  if (!launched() && !find_program(mpirun())) {
     throw BackendError(
         fmt::format("there is no {}; set VRANK_MPIRUN to the path of mpirun", mpirun()));
   }

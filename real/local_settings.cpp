@@ -1,35 +1,15 @@
 #include <vrank/real/local_settings.hpp>
 
-#include <unistd.h>
-
 #include <cstdlib>
-#include <sstream>
 
 namespace vrank::real {
-namespace {
-
-/// Empty if there is no such program on the PATH.
-std::string on_path(const std::string& name) {
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "");
-  for (std::string place; std::getline(folders, place, ':');) {
-    if (access(place.append("/").append(name).c_str(), X_OK) == 0) return place;
-  }
-  return "";
-}
-
-}  // namespace
 
 std::string mpirun() {
-  if (const char* chosen = std::getenv("VRANK_MPIRUN")) {
-    const std::string found =
-        std::string_view(chosen).find('/') == std::string::npos ? on_path(chosen) : "";
-    return found.empty() ? chosen : found;
-  }
+  if (const char* chosen = std::getenv("VRANK_MPIRUN"))
+    return find_program(chosen).value_or(chosen);
   // A program that was built on another machine uses the launcher of this one.
-  for (const std::string& place :
-       {std::string(VRANK_MPIEXEC), on_path("mpirun"), on_path("mpiexec")}) {
-    if (access(place.c_str(), X_OK) == 0) return place;
+  for (const char* name : {VRANK_MPIEXEC, "mpirun", "mpiexec"}) {
+    if (const auto found = find_program(name)) return *found;
   }
   return VRANK_MPIEXEC;
 }
@@ -64,10 +44,6 @@ Settings shared_gpu_settings(int process) {
       {"NCCL_NET", "Socket"},
       {"NCCL_RAS_ENABLE", "0"},
   };
-}
-
-void set_defaults(const Settings& settings) {
-  for (const auto& [name, value] : settings) setenv(name.c_str(), value.c_str(), 0);
 }
 
 }  // namespace vrank::real

@@ -1,3 +1,4 @@
+add_subdirectory(text)
 add_subdirectory(files)
 add_subdirectory(oracle)
 add_subdirectory(diagnosis)

@@ -1,6 +1,6 @@
 vrank_library(packed
   SOURCES collective.cpp engine.cpp importance.cpp parallel.cpp reduction.cpp rounding.cpp
-          cpu/copy.cpp cpu/engine.cpp cpu/fold.cpp cpu/generate.cpp cpu/replay.cpp cpu/scan.cpp
+          cpu/copy.cpp cpu/engine.cpp cpu/fold.cpp cpu/generate.cpp cpu/memory.cpp cpu/replay.cpp cpu/scan.cpp
           cpu/tasks.cpp cpu/weigh.cpp
   PUBLIC vrank::collectives
   PRIVATE fmt::fmt OpenMP::OpenMP_CXX)

@@ -48,6 +48,16 @@ const std::vector<Reduction>& reductions_on(DType dtype) {
   });
 }
 
+std::vector<std::string_view> op_names() {
+  std::vector<std::string_view> names;
+  for (const DType dtype : kDTypes) {
+    for (const Reduction& op : reductions_on(dtype)) {
+      if (std::ranges::count(names, op.name) == 0) names.push_back(op.name);
+    }
+  }
+  return names;
+}
+
 const Reduction& find_reduction(std::string_view name, DType dtype) {
   const std::vector<Reduction>& reductions = reductions_on(dtype);
   const auto found = std::ranges::find(reductions, name, &Reduction::name);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "../process/signals.hpp"
 #include "board.hpp"
-#include "signals.hpp"
 
 namespace vrank::real {
 namespace {

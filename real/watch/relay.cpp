@@ -13,8 +13,7 @@ namespace vrank::real {
 
 Relay::Relay() {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
-    throw BackendError(fmt::format("cannot make a pipe: {}", std::strerror(errno)));
+  checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "make a pipe");
   outlet_ = Handle(ends[0]);
   inlet_ = Handle(ends[1]);
 }

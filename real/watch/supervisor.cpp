@@ -2,22 +2,20 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
-#include <cstring>
 #include <map>
 #include <thread>
 
 #include <vrank/error.hpp>
+#include <vrank/real/offspring.hpp>
 #include <vrank/real/watchdog.hpp>
 
-#include <vrank/real/offspring.hpp>
+#include "../process/signals.hpp"
 #include "../shared_memory.hpp"
 #include "contact.hpp"
 #include "relay.hpp"
-#include "signals.hpp"
 
 namespace vrank::real {
 namespace {
@@ -91,27 +89,15 @@ class Supervisor {
                  kWindowFolderVariable});
   }
 
-  void start(std::vector<std::string>& command) {
-    const Setting board = board_.setting();
-    std::vector<char*> words;
-    words.reserve(command.size() + 1);
-    for (std::string& word : command) words.push_back(word.data());
-    words.push_back(nullptr);
-
-    launcher_ = fork();
-    if (launcher_ < 0)
-      throw BackendError(fmt::format("mpirun cannot be started: {}", std::strerror(errno)));
-    if (launcher_ > 0) return;
-    // Out of the terminal's reach, for mpirun would answer Ctrl-C by killing the job.
-    setpgid(0, 0);
-    handle_signal(SIGTTOU, SIG_IGN);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);  // it would swallow the input
-    dup2(STDERR_FILENO, STDOUT_FILENO);                           // what it says is no result
-    set_defaults(settings_);
-    setenv(board.name.c_str(), board.value.c_str(), 1);
-    execvp(words[0], words.data());
-    _exit(127);
+  void start(std::vector<std::string> command) {
+    Settings environment = not_yet_set(settings_);
+    environment.push_back(board_.setting());
+    // What mpirun says is no result, and it would answer Ctrl-C by killing the job.
+    launcher_ = spawn(std::move(command),
+                      {.environment = environment,
+                       .out = opened(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), "start mpirun"),
+                       .hears_keys = false,
+                       .when_orphaned = SIGTERM});
   }
 
   /// Returns when the job is over, has failed, or is to be ended by a signal.
@@ -211,7 +197,7 @@ int supervise(std::vector<std::string> command, int processes, bool is_open_mpi)
     const OwnBoard board(processes);
     Supervisor supervisor(board, relay);
     if (is_open_mpi) supervisor.give_folders();
-    supervisor.start(command);
+    supervisor.start(std::move(command));
     failure = supervisor.watch();
     status = board->status;
   }

@@ -90,10 +90,7 @@ AbortHook::~AbortHook() {
   hooks().releases.erase(entry_);
 }
 
-Watchdog::Watchdog(int process) : process_(process), contact_(first_contact()) {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), HOST_NAME_MAX);
-  host_ = Label(name.data());
+Watchdog::Watchdog(int process) : process_(process), host_(host_name()), contact_(first_contact()) {
   pthread_getcpuclockid(pthread_self(), &main_clock_);
   if (Board* board = inherited_board()) activity() = &board->seats()[process];
   activity()->pid = getpid();

@@ -11,6 +11,7 @@ import torch
 import vrank
 from torch import Tensor
 
+from on_host import sampling_in_numpy
 from suites import Spec
 
 
@@ -157,20 +158,6 @@ def sampling_in_torch(
     log_p = weights.log() - stds.log().sum(1) - ((x[:, None] - mus) / stds).square().sum(2) / 2
     w = (log_p.logsumexp(1) + ((x - q_mu) / q_std).square().sum(1) / 2).softmax(0)
     return (w[:, None] * x).sum(0), 1 / w.square().sum()
-
-
-def sampling_in_numpy(x: Any, weights: Any, mus: Any, stds: Any, q_mu: Any, q_std: Any) -> Any:
-    def half_distance(mu: Any, std: Any) -> Any:
-        z = (x - mu) / std
-        return np.einsum("nd,nd->n", z, z) / 2
-
-    log_p = [
-        np.log(w) - np.log(s).sum() - half_distance(m, s)
-        for w, m, s in zip(weights, mus, stds, strict=True)
-    ]
-    log_w = np.logaddexp.reduce(log_p, 0) + half_distance(q_mu, q_std)
-    w = np.exp(log_w - log_w.max())
-    return w @ x / w.sum(), w.sum() ** 2 / (w @ w)
 
 
 def sampling(components: str, x: Tensor) -> Case:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from on_host import cpu_microseconds
+
 Invocation = tuple[Callable[..., object], Sequence[object]]
 
 
@@ -32,17 +34,6 @@ def gpu_microseconds(call: Callable[[], object]) -> float:
     graph.capture_end()
     graph.replay()
     return statistics.median(event_microseconds(graph.replay) for _ in range(7)) / calls
-
-
-def cpu_microseconds(call: Callable[[], object]) -> float:
-    """The median of at least three calls, after one that warms up."""
-    call()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.02:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e6
 
 
 def call_microseconds(calls: dict[str, Invocation], device: str) -> dict[str, float]:

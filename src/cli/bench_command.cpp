@@ -1,31 +1,20 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <csignal>
 #include <cstdlib>
 
 #include <vrank/files/text_file.hpp>
+#include <vrank/latency/conventions.hpp>
 #include <vrank/latency/plan.hpp>
-#include <vrank/latency/table.hpp>
-#include <vrank/report/measurements.hpp>
 
+#include "bench_output.hpp"
 #include "request_options.hpp"
-#include "view.hpp"
 
 namespace vrank::cli {
 namespace {
 
 using latency::Measurement;
-
-enum class Format : std::uint8_t { kText, kCsv, kJson };
-
-std::optional<Format> format_of(std::string_view path) {
-  if (path.ends_with(".json")) return Format::kJson;
-  if (path.ends_with(".csv")) return Format::kCsv;
-  if (path.ends_with(".txt") || path.ends_with(".log")) return Format::kText;
-  return std::nullopt;
-}
 
 /// A line on a terminal that the next output overwrites.
 class Progress {
@@ -44,143 +33,6 @@ class Progress {
   const char* setting_ = std::getenv(kVariable);
   bool shown_ =
       setting_ != nullptr ? std::string_view(setting_) == "1" : isatty(STDERR_FILENO) != 0;
-};
-
-/// The rows so far, in each format.
-struct Results {
-  const Job& job;
-  const latency::Bench& bench;
-  const latency::BenchOptions& options;
-  const problems::Summary& summary = job.problems[0]->summary();
-  latency::TextTable table{*job.problems[0], bench, options};
-  std::vector<Measurement> rows;
-  bool complete = false;
-
-  [[nodiscard]] std::string as(Format format) const {
-    if (format == Format::kJson)
-      return as_json().dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-    if (format == Format::kCsv) {
-      std::vector<report::Record> records;
-      records.reserve(rows.size());
-      for (const Measurement& row : rows)
-        records.push_back(report::to_record(summary, row, options));
-      return report::to_csv(records);
-    }
-    std::string text = table.header();
-    for (const Measurement& row : rows) text += table.row(row);
-    return text + footer();
-  }
-
-  [[nodiscard]] const char* footer() const { return complete ? "" : "# stopped early\n"; }
-
- private:
-  static void add_timing(Json& row, const std::string& prefix,
-                         const std::optional<latency::Timing>& timing) {
-    const latency::Timing shown = timing.value_or(latency::Timing{});
-    const auto add = [&](const char* key, std::optional<double> value) {
-      row[prefix + key] = timing && value ? to_json(*value) : Json();
-    };
-    add("time_us", shown.time_us);
-    add("p99_us", shown.p99_us);
-    add("skew_us", shown.skew_us);
-    add("launch_us", shown.launch_us);
-    add("algbw", shown.algbw);
-    add("busbw", shown.busbw);
-    row[prefix + "wrong"] = shown.finding ? Json(shown.finding->wrong) : Json();
-    row[prefix + "verdict"] = shown.finding ? Json(name_of(shown.finding->verdict)) : Json();
-  }
-
-  [[nodiscard]] Json json_of(const Measurement& one) const {
-    const latency::Contender& contender = *one.contender;
-    Json row = describe(summary, contender.name, contender.route);
-    row.update({{"group_ranks", summary.group_ranks},
-                {"processes", contender.hardware.processes},
-                {"bytes", one.bytes}});
-    add_timing(row, "", one.out_of_place);
-    row["ratio"] = to_json(one.ratio);
-    add_timing(row, "in_place_", one.in_place);
-    const report::Record record = report::to_record(summary, contender, options);
-    const auto stated = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-    row.update({{"cache", options.cache()},
-                {"order", stated(record.order)},
-                {"accumulate", stated(record.accumulate)},
-                {"divide", stated(record.divide)},
-                {"shared_gpu", contender.hardware.shared_gpu},
-                {"oversubscribed", contender.hardware.oversubscribed}});
-    return row;
-  }
-
-  [[nodiscard]] Json json_of(const latency::Contender& contender) const {
-    const latency::Hardware& hardware = contender.hardware;
-    const report::Record record = report::to_record(summary, contender, options);
-    Json setup = {{"cpu", hardware.cpu},
-                  {"cores", hardware.cores},
-                  {"gpu", hardware.gpu},
-                  {"cuda_runtime", hardware.cuda_runtime},
-                  {"cuda_driver", hardware.cuda_driver},
-                  {"library", hardware.library},
-                  {"nccl_version", record.nccl_version},
-                  {"nodes", record.nodes},
-                  {"gpus_per_node", record.gpus_per_node}};
-    for (Json& value : setup) {
-      if (value == 0 || value == Json("")) value = nullptr;
-    }
-    return setup;
-  }
-
-  [[nodiscard]] Json as_json() const {
-    Json document = {{"format_version", report::kFormatVersion},
-                     {"tool", bench.contenders()[0].hardware.tool},
-                     {"complete", complete},
-                     {"iterations", options.iterations},
-                     {"warmup", options.warmup},
-                     {"backends", Json::object()},
-                     {"missing", describe(job.missing)},
-                     {"rows", Json::array()}};
-    for (const latency::Contender& contender : bench.contenders())
-      document["backends"][std::string(contender.name)] = json_of(contender);
-    for (const Measurement& row : rows) document["rows"].push_back(json_of(row));
-    return document;
-  }
-};
-
-/// Gets each row out as it comes, since a launcher's Ctrl-C or a crash leaves no later chance.
-class Writer {
- public:
-  Writer(Results results, Format format, std::optional<std::string> path)
-      : results_(std::move(results)), format_(format), path_(std::move(path)) {
-    if (format_ == Format::kText) print(results_.table.header());
-  }
-
-  void add(const Measurement& row) {
-    results_.rows.push_back(row);
-    if (format_ == Format::kText) print(results_.table.row(row));
-    if (Clock::now() >= next_save_) save();
-  }
-
-  void finish(bool complete) {
-    results_.complete = complete;
-    save();
-    print(format_ == Format::kText ? std::string(results_.footer()) : results_.as(format_));
-  }
-
-  [[nodiscard]] std::size_t rows() const { return results_.rows.size(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  void save() {
-    if (!path_ || results_.rows.empty()) return;
-    const Clock::time_point start = Clock::now();
-    files::write_text(*path_, results_.as(*format_of(*path_)));
-    // Saving takes a fifth of a long sweep's time, at most.
-    next_save_ = start + 5 * (Clock::now() - start);
-  }
-
-  Results results_;
-  Format format_;
-  std::optional<std::string> path_;
-  Clock::time_point next_save_;
 };
 
 class BenchCommand final : public JobCommand {
@@ -257,7 +109,7 @@ class BenchCommand final : public JobCommand {
                   set_once(request.dtype, parse_dtype(latency::own_name(name)), "-d and --dtype");
                 });
     // nccl-tests ignores an op or a root that the collective has no use for.
-    const auto kind = [&request] { return latency::kind_named(request.problem); };
+    const auto kind = [&request] { return problems::kind_named(request.problem); };
     parser.text("-o", "OP", "As --op; also avg",
                 [&request, set_once, kind](const std::string& name) {
                   if (format_of(name))
@@ -288,7 +140,7 @@ Status BenchCommand::run(const Job& job) {
   bench_.rounding = options.request.rounding;
   const latency::Plan plan = plan_for(job);
   const latency::Bench bench(*job.problems[0], job.backends, job.routes, job.world, bench_);
-  std::optional<Writer> writer;
+  std::optional<BenchOutput> writer;
   problems::together(job.world.get(), [&] {
     if (!job.speaks()) return;
     for (const std::string& obstacle : bench.obstacles())
@@ -299,7 +151,7 @@ Status BenchCommand::run(const Job& job) {
                  plan.too_small);
     }
     const Format format = options.json ? Format::kJson : csv_ ? Format::kCsv : Format::kText;
-    writer.emplace(Results{job, bench, bench_}, format, output_);
+    writer.emplace(job, bench, bench_, format, output_);
   });
 
   const Progress progress;

@@ -5,6 +5,7 @@
 
 #include <vrank/doctor/doctor.hpp>
 #include <vrank/problems/agreement.hpp>
+#include <vrank/text.hpp>
 
 #include "view.hpp"
 
@@ -72,11 +73,11 @@ Json json_of(const std::vector<Examination>& examinations) {
 std::string text_of(const doctor::Finding& finding) {
   const auto show = [&](doctor::Number value) { return to_text(value, finding.dtype); };
   std::string text =
-      fmt::format("\n{}: {} ({} of {} trials; {})\n  call      {}{}{} on {} x {}{}, {} {}\n",
+      fmt::format("\n{}: {} ({} of {} trials; {})\n  call      {}{}{} on {} x {}{}, {}\n",
                   name_of(finding.severity), finding.name, finding.failed, finding.trials,
                   fmt::join(finding.types, ", "), finding.call, finding.op.empty() ? "" : " ",
                   finding.op, finding.count, finding.type, finding.in_place ? " in place" : "",
-                  finding.ranks, finding.ranks == 1 ? "rank" : "ranks");
+                  counted(finding.ranks, "rank"));
   if (!finding.failure.empty())
     return text + fmt::format("  expected  a result\n  got       {}\n  {}\n", finding.failure,
                               finding.why);

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include <vrank/error.hpp>
+#include <vrank/text.hpp>
 
 #include "command.hpp"
 #include "print.hpp"
@@ -66,18 +67,11 @@ T parse_number(std::string_view option, std::string_view text) {
   return value;
 }
 
-std::optional<double> parse_real(std::string_view text) {
-  double value = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || rest != text.end() || !std::isfinite(value)) return std::nullopt;
-  return value;
-}
-
 std::vector<std::string> split(const std::string& text, std::string_view separators) {
   std::vector<std::string> parts;
   for (std::size_t at = 0; at <= text.size();) {
     const std::size_t end = std::min(text.find_first_of(separators, at), text.size());
-    parts.push_back(CLI::detail::trim_copy(text.substr(at, end - at)));
+    parts.emplace_back(trim(std::string_view(text).substr(at, end - at)));
     at = end + 1;
   }
   return parts;

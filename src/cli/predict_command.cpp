@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cstdio>
 
 #include <vrank/latency/sizes.hpp>
 #include <vrank/predict/predict.hpp>
+#include <vrank/text.hpp>
 
 #include "view.hpp"
 
@@ -158,12 +158,11 @@ class PredictCommand final : public Command {
     parser.list("--set", "NAME=X,...", "Any of the parameters that --json shows",
                 [&figures](std::string_view setting) {
                   const std::string_view name = setting.substr(0, setting.find('='));
-                  const std::string_view number =
-                      setting.substr(lesser(name.size() + 1, setting.size()));
-                  const auto [rest, error] = std::from_chars(number.begin(), number.end(),
-                                                             figures.by_name[std::string(name)]);
-                  if (error != std::errc() || rest != number.end())
+                  const auto value =
+                      parse_real(setting.substr(lesser(name.size() + 1, setting.size())));
+                  if (!value)
                     throw InputError(fmt::format("--set: '{}' is not like launch_us=5", setting));
+                  figures.by_name[std::string(name)] = *value;
                 });
   }
 

@@ -1,13 +1,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <charconv>
-#include <cmath>
 #include <filesystem>
 
 #include <vrank/error.hpp>
 #include <vrank/files/text_file.hpp>
 #include <vrank/report/report.hpp>
+#include <vrank/text.hpp>
 
 #include "command.hpp"
 #include "print.hpp"
@@ -69,12 +68,10 @@ class ReportCommand final : public Command {
 
  private:
   static double parse_percent(std::string_view given) {
-    const std::string_view digits = given.substr(0, given.size() - (given.ends_with('%') ? 1 : 0));
-    double value = 0;
-    const auto [rest, error] = std::from_chars(digits.begin(), digits.end(), value);
-    if (error != std::errc() || rest != digits.end() || !std::isfinite(value))
+    const auto value = parse_real(given.substr(0, given.size() - (given.ends_with('%') ? 1 : 0)));
+    if (!value)
       throw InputError(fmt::format("--fail-above: '{}' is not a percentage such as 5", given));
-    return value;
+    return *value;
   }
 
   void check_output(const std::string& path) const {

@@ -34,7 +34,7 @@ void declare_request(Parser& parser, problems::Request& request, bool problem_re
 
   parser.group("Collectives");
   parser.text("--op", "OP", request.op,
-              "sum, prod, min, max, mean, and, or, xor, logsumexp or argmax [sum]");
+              fmt::format("{} [sum]", fmt::join(packed::op_names(), ", ")));
   parser.number("--root", request.root, "Within a group [0]");
   parser.numbers("--counts", "N,N,...", request.counts,
                  "The size of each rank's block; in a gather, how much of its row each gives");
@@ -84,9 +84,7 @@ void declare_rounding(Parser& parser, diagnosis::RoundingRequest& request,
                       const std::string& purpose) {
   parser.group("Rounding");
   parser.text("--order", "ORDER", request.order,
-              purpose +
-                  ": sequential, ring, tree, recursive-doubling, recursive-halving, two-level:G, "
-                  "or a file from vrank learn");
+              fmt::format("{}: {}", purpose, diagnosis::order_names()));
   parser.text("--accumulate", "DTYPE",
               "The precision of each step [with an order, the data's; else float32 or more]",
               [&](const std::string& name) { request.accumulate = parse_dtype(name); });

@@ -86,10 +86,12 @@ std::string title(const problems::Summary& summary) {
   return summary.op.empty() ? summary.name : fmt::format("{} {}", summary.name, summary.op);
 }
 
-void print(const Json& document) {
+std::string dump(const Json& document) {
   // A path need not be valid UTF-8.
-  print(document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
+
+void print(const Json& document) { print(dump(document)); }
 
 void print_rank_order(const std::vector<std::string>& files) {
   if (files.size() < 2) return;

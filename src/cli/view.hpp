@@ -33,6 +33,7 @@ std::string paragraph(std::string_view text, std::string_view indent = "");
 /// The name, and the op where there is a choice.
 std::string title(const problems::Summary& summary);
 
+std::string dump(const Json& document);
 void print(const Json& document);
 
 /// Says on standard error which file went to which rank.

@@ -147,16 +147,16 @@ bool sift(Standard standard, const Dump& dump, std::vector<Rounding>& candidates
 
 Standard standard_for(const packed::Collective& collective, const CheckOptions& options) {
   Standard standard = {.collective = collective, .wire = options.wire, .scale = options.scale};
-  const std::string_view op = standard.claim({}, {}).op;
+  const std::string_view op = collective.op();
   if ((options.wire || options.scale != 1) &&
       (!is_float(collective.input) || (op != "sum" && op != "mean")))
-    throw InputError("--wire and --scale are for a sum or a mean of floats");
+    throw InputError("wire and scale are for a sum or a mean of floats");
   if (options.wire && !is_float(*options.wire))
-    throw InputError(fmt::format("--wire takes a float dtype, not {}", name_of(*options.wire)));
+    throw InputError(fmt::format("wire takes a float dtype, not {}", name_of(*options.wire)));
   if (options.scale == 0 || !std::isfinite(options.scale))
-    throw InputError(fmt::format("--scale cannot be {}", options.scale));
+    throw InputError(fmt::format("the scale cannot be {}", options.scale));
   if (options.scale != 1 && options.rounding.given())
-    throw InputError("a result with --scale is held to the bound alone, so it takes no order");
+    throw InputError("a result with a scale is held to the bound alone, so it takes no order");
   // An order's narrow steps widen the bound; wide ones are only a guess, and do not tighten it.
   const auto steps = options.rounding.accumulate;
   if (!standard.wire && steps && size_of(*steps) <= size_of(collective.input))

@@ -102,11 +102,11 @@ std::pair<double, Index> traffic_of(const DriftRow& row, const Pattern& pattern)
 
 Drift drift(packed::Engine& engine, const packed::Collective& collective, Source& source,
             const DriftOptions& options) {
-  if (!takes_order(collective) || collective.reduction->name == "prod")
+  if (!takes_order(collective) || collective.op() == "prod")
     throw InputError(
         "drift is for a sum or a mean of floats, in an all-reduce, reduce or reduce-scatter");
   if (options.tolerance && *options.tolerance < 0)
-    throw InputError("--tolerance cannot be negative");
+    throw InputError("the tolerance cannot be negative");
   const std::vector<Rounding> ways =
       roundings_of(collective, options.orders, options.accumulate, options.divide);
   const Index count = std::ssize(ways);

@@ -73,7 +73,8 @@ std::string explain(const oracle::Cause& cause) {
   }
   if (!cause.wire) return "";
   return fmt::format(
-      "Rounding to {0} would explain it: if the job reduced in {0}, give --wire {0}.",
+      "Rounding to {0} would explain it: if the job reduced in {0}, give --wire {0} (in Python, "
+      "wire=).",
       name_of(*cause.wire));
 }
 

@@ -11,7 +11,7 @@ using oracle::Finding;
 
 oracle::Claim Standard::claim(Range units, Range holders) const {
   return {.pattern = collective.pattern,
-          .op = collective.reduction ? collective.reduction->name : "",
+          .op = collective.op(),
           .input = collective.input,
           .output = collective.output,
           .units = units,

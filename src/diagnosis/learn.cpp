@@ -346,7 +346,7 @@ class Learner {
   Index ranks_ = collective_.pattern.ranks;
   Index columns_ = collective_.pattern.columns;
   Index self_ = processes_.process();
-  bool mean_ = collective_.reduction->name == "mean";
+  bool mean_ = collective_.op() == "mean";
   bool premultiplies_;  // the library has an average of its own
   Caller<T> caller_;
   Range held_ = caller_.held();
@@ -366,8 +366,7 @@ std::string_view name_of(State state) {
 }
 
 bool can_learn(const packed::Collective& collective) {
-  return takes_order(collective) && collective.reduction->name != "prod" &&
-         collective.pattern.columns > 0;
+  return takes_order(collective) && collective.op() != "prod" && collective.pattern.columns > 0;
 }
 
 Learnt learn(packed::Engine& engine, real::Team& team, real::HostCommunicator& processes,

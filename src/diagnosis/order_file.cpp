@@ -20,10 +20,8 @@ constexpr Index kMostBytes = Index{64} << 20;
 /// All that a library's choice of order may depend on.
 Json case_of(const packed::Collective& collective) {
   const Pattern& pattern = collective.pattern;
-  Json terms = {{"collective", pattern.kind == Kind::kAllReduce ? "all-reduce"
-                               : pattern.kind == Kind::kReduce  ? "reduce"
-                                                                : "reduce-scatter"},
-                {"op", collective.reduction->name},
+  Json terms = {{"collective", name_of(pattern.kind)},
+                {"op", collective.op()},
                 {"dtype", name_of(collective.input)},
                 {"ranks", pattern.ranks},
                 {"count", pattern.columns}};
@@ -67,13 +65,13 @@ packed::Rounding from_json(const Json& document, const packed::Collective& colle
                                    brief(saved), brief(value)));
     }
   }
-  const bool mean = collective.reduction->name == "mean";
+  const bool mean = collective.op() == "mean";
   const auto text = [&](const char* key) {
     return field(document, key, Type::string).get<std::string>();
   };
   packed::Rounding rounding = {.accumulate = parse_dtype(text("accumulate")),
                                .divide = mean ? parse_divide(text("divide")) : Divide::kNever,
-                               .product = collective.reduction->name == "prod",
+                               .product = collective.op() == "prod",
                                .confirmed = true};
   if (!is_float(rounding.accumulate)) throw InputError("\"accumulate\" is not a float dtype");
 
@@ -138,13 +136,9 @@ packed::Rounding parse_order(std::string_view text, const packed::Collective& co
 
 packed::Rounding read_order(const std::string& path, const packed::Collective& collective) {
   const std::string text = files::read_text(path, kMostBytes);
-  try {
-    packed::Rounding rounding = parse_order(text, collective);
-    rounding.name = path;
-    return rounding;
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path, error.what()));
-  }
+  packed::Rounding rounding = concerning(path, [&] { return parse_order(text, collective); });
+  rounding.name = path;
+  return rounding;
 }
 
 }  // namespace vrank::diagnosis

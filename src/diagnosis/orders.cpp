@@ -17,16 +17,9 @@ using packed::Rounding;
 
 constexpr std::array<std::string_view, 4> kDivideNames = {"never", "after", "before", "reciprocal"};
 
-std::string_view op_of(const Collective& collective) {
-  return collective.reduction ? collective.reduction->name : "";
-}
-
 Algorithm algorithm_called(const std::string& name) {
   if (const auto algorithm = Algorithm::parse(name)) return *algorithm;
-  std::string names;
-  for (const Algorithm& algorithm : plain_algorithms()) names += algorithm.name() + ", ";
-  throw InputError(fmt::format(
-      "unknown order '{}'; the orders are {}two-level:G, or a file from vrank learn", name, names));
+  throw InputError(fmt::format("unknown order '{}'; the orders are {}", name, order_names()));
 }
 
 bool is_file(const std::string& name) {
@@ -41,14 +34,14 @@ Rounding order_called(const std::string& name, const Collective& collective) {
   return {.name = name,
           .order = std::make_shared<Order>(make_order(algorithm_called(name), collective.pattern)),
           .accumulate = collective.input,
-          .divide = op_of(collective) == "mean" ? Divide::kAfter : Divide::kNever,
-          .product = op_of(collective) == "prod"};
+          .divide = collective.op() == "mean" ? Divide::kAfter : Divide::kNever,
+          .product = collective.op() == "prod"};
 }
 
 Rounding varied(Rounding rounding, std::optional<DType> accumulate, std::optional<Divide> divide) {
   if (accumulate && !is_float(*accumulate))
-    throw InputError(fmt::format("--accumulate takes a float dtype, not {}", name_of(*accumulate)));
-  if (divide && rounding.divide == Divide::kNever) throw InputError("--divide is for a mean");
+    throw InputError(fmt::format("accumulate takes a float dtype, not {}", name_of(*accumulate)));
+  if (divide && rounding.divide == Divide::kNever) throw InputError("divide is for a mean");
   const auto steps =
       std::pair(accumulate.value_or(rounding.accumulate), divide.value_or(rounding.divide));
   if (steps == std::pair(rounding.accumulate, rounding.divide)) return rounding;
@@ -71,6 +64,12 @@ void require_order(const Collective& collective) {
 
 }  // namespace
 
+std::string order_names() {
+  std::string names;
+  for (const Algorithm& algorithm : plain_algorithms()) names += algorithm.name() + ", ";
+  return names + "two-level:G, or a file from vrank learn";
+}
+
 std::string_view name_of(Divide divide) {
   return kDivideNames.at(static_cast<std::size_t>(divide));
 }
@@ -83,7 +82,7 @@ Divide parse_divide(std::string_view name) {
 }
 
 bool takes_order(const Collective& collective) {
-  const std::string_view op = op_of(collective);
+  const std::string_view op = collective.op();
   return is_float(collective.input) && collective.pattern.kind != Kind::kScan &&
          (op == "sum" || op == "mean" || op == "prod");
 }
@@ -123,7 +122,7 @@ std::vector<Rounding> roundings_of(const Collective& collective, std::vector<std
       precisions.emplace_back(dtype);
   }
   std::vector<std::optional<Divide>> places(divide.begin(), divide.end());
-  if (places.empty() && op_of(collective) == "mean")
+  if (places.empty() && collective.op() == "mean")
     places = {Divide::kAfter, Divide::kBefore, Divide::kReciprocal};
   if (places.empty()) places.emplace_back();
 

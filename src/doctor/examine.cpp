@@ -32,10 +32,6 @@ struct Record {
   [[nodiscard]] auto key() const { return std::tuple(trap, ranks, trial); }
 };
 
-constexpr std::array kKindNames = {"all-reduce", "reduce",     "reduce-scatter",
-                                   "scan",       "all-gather", "gather",
-                                   "scatter",    "broadcast",  "all-to-all"};
-
 using Choice = std::function<bool(const Step&, const Trap&)>;
 
 /// Rank 0 records every trial, and the others those that fail.
@@ -70,38 +66,26 @@ void run_traps(packed::Engine& engine, problems::Group& group, ExtremeOfCType* c
   enter({});
 }
 
-std::vector<Record> share(real::HostCommunicator& world, const std::vector<Record>& own) {
-  static_assert(std::is_trivially_copyable_v<Record>);
-  std::vector<Record> all;
-  for (const std::string& bytes :
-       world.share({reinterpret_cast<const char*>(own.data()), own.size() * sizeof(Record)})) {
-    for (std::size_t at = 0; at < bytes.size(); at += sizeof(Record))
-      std::memcpy(&all.emplace_back(), &bytes[at], sizeof(Record));
-  }
-  std::ranges::stable_sort(all, {}, &Record::key);
-  return all;
-}
-
 Finding describe(const Trap& trap, const Record& record) {
   const Trial& trial = trap.trials[record.trial];
   const Departure departure = record.departure.value_or(Departure{});
-  Finding finding = {.name = trap.name,
-                     .severity = trap.severity,
-                     .why = trap.why,
-                     .call = record.call[0] != 0 ? record.call.data()
-                                                 : kKindNames.at(static_cast<int>(trial.kind)),
-                     .op = trial.op,
-                     .dtype = trial.dtype,
-                     .type = trial.type(),
-                     .ranks = record.ranks,
-                     .count = trial.count,
-                     .in_place = trial.in_place,
-                     .rank = record.rank,
-                     .index = departure.index,
-                     .wrong = departure.wrong,
-                     .elements = departure.elements,
-                     .expected = departure.expected,
-                     .got = departure.got};
+  Finding finding = {
+      .name = trap.name,
+      .severity = trap.severity,
+      .why = trap.why,
+      .call = std::string(record.call[0] != 0 ? record.call.data() : name_of(trial.kind)),
+      .op = trial.op,
+      .dtype = trial.dtype,
+      .type = trial.type(),
+      .ranks = record.ranks,
+      .count = trial.count,
+      .in_place = trial.in_place,
+      .rank = record.rank,
+      .index = departure.index,
+      .wrong = departure.wrong,
+      .elements = departure.elements,
+      .expected = departure.expected,
+      .got = departure.got};
   if (record.fatal >= 0) {
     finding.severity = Severity::kBug;
     finding.failure = journal().fatal.at(record.fatal).message.data();
@@ -222,7 +206,9 @@ Examination examine(const problems::BackendKind& kind,
                              .available = true,
                              .version = backend->all()->team().library().version(),
                              .ranks = world->processes()};
-  summarise(share(*world, records), examination);
+  records = join_values(world.get(), records);
+  std::ranges::stable_sort(records, {}, &Record::key);
+  summarise(records, examination);
   return examination;
 }
 

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include <vrank/doctor/doctor.hpp>
-
-#include "c_types.hpp"
+#include <vrank/real/c_types.hpp>
 
 namespace vrank::doctor {
+
+using real::ExtremeOfCType;
+using real::kCTypes;
 
 struct Trial {
   std::string_view op;  ///< empty where data only moves

@@ -22,14 +22,4 @@ template <class... Args>
   fail("cannot {}: {}", action, std::generic_category().message(code));
 }
 
-/// Returns `work()`, and puts `subject` in front of the message of its InputError.
-template <class Work>
-auto concerning(std::string_view subject, Work work) {
-  try {
-    return work();
-  } catch (const InputError& error) {
-    fail("{}: {}", subject, error.what());
-  }
-}
-
 }  // namespace vrank::files

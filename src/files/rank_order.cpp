@@ -1,4 +1,5 @@
 #include <vrank/files/rank_order.hpp>
+#include <vrank/text.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -29,8 +30,7 @@ struct Part {
   }
 
   [[nodiscard]] bool follows_rank() const {
-    std::string word(text.substr(0, text.find_last_not_of("_-=. ") + 1));
-    for (char& letter : word) letter = static_cast<char>(std::tolower(letter & 0xff));
+    const std::string word = lower(text.substr(0, text.find_last_not_of("_-=. ") + 1));
     return !digits.empty() && word.ends_with("rank");
   }
 

@@ -1,4 +1,5 @@
 #include <vrank/files/writer.hpp>
+#include <vrank/text.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -17,8 +18,8 @@ namespace {
 
 enum class Format : std::uint8_t { kNpy, kNpz, kSafetensors };
 
-Format format_of(std::string path) {
-  std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
+Format format_of(std::string_view given) {
+  const std::string path = lower(given);
   if (path.ends_with(npy::kExtension)) return Format::kNpy;
   if (path.ends_with(".npz")) return Format::kNpz;
   if (path.ends_with(".safetensors")) return Format::kSafetensors;

@@ -1,7 +1,7 @@
 vrank_library(latency
   SOURCES bench.cpp conventions.cpp hardware.cpp job_clock.cpp plan.cpp sizes.cpp table.cpp timer.cpp
   PUBLIC vrank::problems
-  PRIVATE fmt::fmt OpenMP::OpenMP_CXX)
+  PRIVATE vrank::text fmt::fmt OpenMP::OpenMP_CXX)
 set_source_files_properties(hardware.cpp PROPERTIES COMPILE_DEFINITIONS
   VRANK_VERSION="${PROJECT_VERSION}")
 

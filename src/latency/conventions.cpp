@@ -10,26 +10,6 @@ double bus_factor(Kind kind, Index ranks) {
   return gathers(kind) || cuts_rows(kind) ? others : 1;
 }
 
-std::optional<Kind> kind_named(std::string_view name) {
-  constexpr std::pair<std::string_view, Kind> kKinds[] = {
-      {"all-reduce", Kind::kAllReduce},
-      {"reduce", Kind::kReduce},
-      {"reduce-scatter", Kind::kReduceScatter},
-      {"scan", Kind::kScan},
-      {"all-gather", Kind::kAllGather},
-      {"gather", Kind::kGather},
-      {"scatter", Kind::kScatter},
-      {"broadcast", Kind::kBroadcast},
-      {"all-to-all", Kind::kAllToAll},
-      {"all-reduce-mean", Kind::kAllReduce},
-      {"reduce-scatter-masked-sum", Kind::kReduceScatter},
-      {"bitmask-or-popcount", Kind::kAllReduce}};
-  for (const auto& [known, kind] : kKinds) {
-    if (known == name) return kind;
-  }
-  return std::nullopt;
-}
-
 std::string_view own_name(std::string_view name) {
   constexpr std::pair<std::string_view, std::string_view> kNames[] = {
       {"half", "float16"}, {"float", "float32"}, {"double", "float64"},

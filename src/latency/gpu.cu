@@ -23,18 +23,6 @@ __global__ void hold_kernel(std::uint64_t duration) {
 
 }  // namespace
 
-Description describe() {
-  int device = 0;
-  cudaDeviceProp properties = {};
-  Description description;
-  check(cudaGetDevice(&device), "querying the GPU");
-  check(cudaGetDeviceProperties(&properties, device), "querying the GPU");
-  check(cudaRuntimeGetVersion(&description.runtime), "querying the GPU");
-  check(cudaDriverGetVersion(&description.driver), "querying the GPU");
-  description.name = properties.name;
-  return description;
-}
-
 void hold(void* stream, double microseconds) {
   hold_kernel<<<1, 1, 0, static_cast<cudaStream_t>(stream)>>>(
       static_cast<std::uint64_t>(1e3 * microseconds));

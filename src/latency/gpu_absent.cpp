@@ -5,8 +5,8 @@
 
 namespace vrank::latency::gpu {
 
-Description describe() { throw BackendError("vrank was built without CUDA"); }
-
-void hold(void* /*stream*/, double /*microseconds*/) { describe(); }
+void hold(void* /*stream*/, double /*microseconds*/) {
+  throw BackendError("vrank was built without CUDA");
+}
 
 }  // namespace vrank::latency::gpu

@@ -1,15 +1,12 @@
 #include <vrank/latency/hardware.hpp>
+#include <vrank/real/process.hpp>
 
-#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
-
-#include "gpu.hpp"
-#include "share.hpp"
 
 namespace vrank::latency {
 namespace {
@@ -41,14 +38,12 @@ struct Place {
 Place own_place(const real::HostCommunicator* world) {
   Place place = {.local_process = world != nullptr ? world->local_process() : 0,
                  .local_processes = world != nullptr ? world->local_processes() : 1};
-  gethostname(place.host.data(), place.host.size() - 1);
+  real::host_name().copy(place.host.data(), place.host.size() - 1);
   // This fails on a host with more cores than the set holds.
   if (sched_getaffinity(0, sizeof(place.cores), &place.cores) != 0)
     std::memset(&place.cores, 0xFF, sizeof(place.cores));
   return place;
 }
-
-std::string cuda_version(int code) { return fmt::format("{}.{}", code / 1000, code % 1000 / 10); }
 
 }  // namespace
 
@@ -60,10 +55,10 @@ Hardware describe_hardware(const problems::Backend& backend) {
                        .nodes = 0,
                        .shared_gpu = backend.shares_gpu()};
   if (backend.kind().on_gpu) {
-    const gpu::Description gpu = gpu::describe();
+    const packed::GpuInfo gpu = packed::describe_gpu();
     hardware.gpu = gpu.name;
-    hardware.cuda_runtime = cuda_version(gpu.runtime);
-    hardware.cuda_driver = cuda_version(gpu.driver);
+    hardware.cuda_runtime = gpu.runtime;
+    hardware.cuda_driver = gpu.driver;
   }
   if (world != nullptr) hardware.library = backend.all()->team().library().version();
 
@@ -71,8 +66,7 @@ Hardware describe_hardware(const problems::Backend& backend) {
   const Place own = own_place(world);
   cpu_set_t of_host = own.cores;
   int on_own_cores = 0;
-  for (const auto& places : share_values(world, std::vector{own})) {
-    const Place& other = places[0];
+  for (const Place& other : join_values(world, std::vector{own})) {
     if (other.local_process == 0) ++hardware.nodes;
     if (other.local_processes != own.local_processes) hardware.even = false;
     if (other.host != own.host) continue;
@@ -84,8 +78,7 @@ Hardware describe_hardware(const problems::Backend& backend) {
   hardware.cores = std::min(CPU_COUNT(&of_host), core_quota());
   const bool crowded = own.local_processes > hardware.cores ||
                        std::min(on_own_cores, own.local_processes) > CPU_COUNT(&own.cores);
-  hardware.oversubscribed = std::ranges::any_of(share_values(world, std::vector<int>{crowded}),
-                                                [](const auto& flags) { return flags[0] != 0; });
+  hardware.oversubscribed = std::ranges::max(join_values(world, std::vector<int>{crowded})) != 0;
   return hardware;
 }
 

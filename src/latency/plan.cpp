@@ -56,11 +56,10 @@ void check_memory(const problems::Summary& summary, const problems::BackendKind&
   double results = 0;
   for (const TensorInfo& output : summary.outputs)
     results += static_cast<double>(element_count(output.shape)) * size_of(output.dtype);
-  const bool replicated = summary.kind == Kind::kAllReduce || summary.kind == Kind::kAllGather ||
-                          summary.kind == Kind::kBroadcast;
-  if (replicated) results *= static_cast<double>(std::min<Index>(processes, summary.group_ranks));
-  const bool root_gives = summary.kind == Kind::kScatter || summary.kind == Kind::kBroadcast;
-  const Index inputs = summary.input_bytes / (root_gives ? summary.group_ranks : 1);
+  if (replicates(summary.kind))
+    results *= static_cast<double>(std::min<Index>(processes, summary.group_ranks));
+  const Index inputs =
+      summary.input_bytes / (only_root_gives(summary.kind) ? summary.group_ranks : 1);
   const double needed = (static_cast<double>(inputs) + results) * local_processes / processes;
   const auto present = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   if (needed > present) {

@@ -1,4 +1,5 @@
 #include <vrank/latency/table.hpp>
+#include <vrank/text.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,10 +8,6 @@ namespace vrank::latency {
 namespace {
 
 constexpr int kTimeWidth = 9;
-
-std::string counted(Index count, std::string_view one, std::string_view several) {
-  return fmt::format("{} {}", count, count == 1 ? one : several);
-}
 
 std::string figure(std::optional<double> value) {
   if (!value) return "-";
@@ -35,16 +32,15 @@ std::string setup_of(const Contender& contender) {
   const Hardware& hardware = contender.hardware;
   std::string text = fmt::format("# {}: ", contender.name);
   if (contender.route) {
-    text += fmt::format("{}, {} on {}; ", hardware.library,
-                        counted(hardware.processes, "process", "processes"),
-                        counted(hardware.nodes, "node", "nodes"));
+    text += fmt::format("{}, {} on {}; ", hardware.library, counted(hardware.processes, "process"),
+                        counted(hardware.nodes, "node"));
   }
   if (!hardware.gpu.empty()) {
     text += fmt::format("{}, CUDA {} on a driver for {}; ", hardware.gpu, hardware.cuda_runtime,
                         hardware.cuda_driver);
   }
   if (!hardware.cpu.empty()) text += hardware.cpu + ", ";
-  text += counted(hardware.cores, "core", "cores") + '\n';
+  text += counted(hardware.cores, "core") + '\n';
   if (hardware.shared_gpu)
     text += "#   shared GPU: ranks take turns on it, so their times say nothing of a cluster\n";
   if (hardware.oversubscribed)
@@ -61,11 +57,11 @@ TextTable::TextTable(const problems::Problem& problem, const Bench& bench,
   const std::string groups = summary.group_ranks == summary.ranks
                                  ? ""
                                  : fmt::format(" in groups of {}", summary.group_ranks);
-  header_ = fmt::format(
-      "# {}: {}{}{}, {}, {}{}; {} after {} to warm up, {} cache\n",
-      bench.contenders()[0].hardware.tool, summary.name, summary.op.empty() ? "" : " ", summary.op,
-      name_of(summary.dtype), counted(summary.ranks, "rank", "ranks"), groups,
-      counted(options.iterations, "call", "calls"), options.warmup, options.cache());
+  header_ =
+      fmt::format("# {}: {}{}{}, {}, {}{}; {} after {} to warm up, {} cache\n",
+                  bench.contenders()[0].hardware.tool, summary.name, summary.op.empty() ? "" : " ",
+                  summary.op, name_of(summary.dtype), counted(summary.ranks, "rank"), groups,
+                  counted(options.iterations, "call"), options.warmup, options.cache());
   std::string_view described;
   for (const Contender& contender : bench.contenders()) {
     if (contender.name != described) header_ += setup_of(contender);

@@ -9,7 +9,6 @@
 
 #include "gpu.hpp"
 #include "job_clock.hpp"
-#include "share.hpp"
 
 namespace vrank::latency {
 namespace {

@@ -21,7 +21,7 @@ void set_job_environment(const Layout& layout) {
       {"TORCHELASTIC_MAX_RESTARTS", "0"},
       {"TORCHELASTIC_USE_AGENT_STORE", "False"},  // rank 0 runs the store
   };
-  for (const auto& [name, value] : job) setenv(name.c_str(), value.c_str(), 1);
+  real::put_in_environment(job);
 
   real::set_defaults({
       {"NCCL_SOCKET_IFNAME", "lo"},
@@ -58,9 +58,7 @@ real::Settings rank_environment(const Layout& layout, int rank) {
     settings.push_back({"OMPI_COMM_WORLD_LOCAL_RANK", local_rank});
     defaults.push_back({"NCCL_TESTS_DEVICE", local_rank});
   }
-  for (const real::Setting& setting : defaults) {
-    if (std::getenv(setting.name.c_str()) == nullptr) settings.push_back(setting);
-  }
+  std::ranges::move(real::not_yet_set(defaults), std::back_inserter(settings));
   return settings;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <vrank/packed/engine.hpp>
+#include <vrank/text.hpp>
 
 #include "environment.hpp"
 #include "network.hpp"
@@ -22,25 +23,22 @@ int visible_gpus() {
 }
 
 void require_mpirun() {
-  if (find_program(real::mpirun())) return;
+  if (real::find_program(real::mpirun())) return;
   throw BackendError(
       "an MPI program needs mpirun: set VRANK_MPIRUN to its path, or say --no-mpi if this is none");
 }
 
 std::string describe(const Layout& layout) {
-  const auto count = [](int number, const char* thing) {
-    return fmt::format("{} {}{}", number, thing, number == 1 ? "" : "s");
-  };
-  return fmt::format("{} {}{}", count(layout.ranks, "rank"),
+  return fmt::format("{} {}{}", counted(layout.ranks, "rank"),
                      layout.gpus == 0 ? "with no GPU"
                      : layout.shares_gpus()
-                         ? "sharing " + count(layout.gpus, "GPU") + " (timings mean little)"
-                         : "on " + count(layout.ranks, "GPU"),
+                         ? "sharing " + counted(layout.gpus, "GPU") + " (timings mean little)"
+                         : "on " + counted(layout.ranks, "GPU"),
                      layout.mpi ? ", through " + real::mpirun() : "");
 }
 
-Process plan_rank(const Options& options, const Layout& layout, int rank, Relay& relay) {
-  Process process = {rank_environment(layout, rank), rank == 0};
+real::Process plan_rank(const Options& options, const Layout& layout, int rank, Relay& relay) {
+  real::Process process = {rank_environment(layout, rank), rank == 0};
   if (!options.label) return process;
   const std::string label = fmt::format("[{:>{}}] ", rank, std::to_string(layout.ranks - 1).size());
   process.out = relay.add(label, STDOUT_FILENO);
@@ -48,18 +46,13 @@ Process plan_rank(const Options& options, const Layout& layout, int rank, Relay&
   return process;
 }
 
-std::string shell_word(std::string_view text) {
-  std::string word = "'";
-  for (const char next : text) word += next == '\'' ? R"('\'')" : std::string(1, next);
-  return word + '\'';
-}
-
 /// A script in memory that gives each of mpirun's processes its own variables and pipes. Each MPI
 /// has other options for that, and its own idea of which arguments are meant for itself.
-Handle write_mpi_script(std::span<const std::string> command, std::span<const Process> ranks) {
+real::Handle write_mpi_script(std::span<const std::string> command,
+                              std::span<const real::Process> ranks) {
   std::string text = "case ${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMIX_RANK}} in\n";
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    const Process& process = ranks[rank];
+    const real::Process& process = ranks[rank];
     text += fmt::format("{}) export", rank);
     for (const auto& [name, value] : process.environment)
       text += fmt::format(" {}={}", name, shell_word(value));
@@ -74,8 +67,8 @@ Handle write_mpi_script(std::span<const std::string> command, std::span<const Pr
   for (const std::string& word : command) text += ' ' + shell_word(word);
 
   constexpr const char* kAction = "write the script for mpirun";
-  Handle script = opened(memfd_create("vrank-launch", MFD_CLOEXEC), kAction);
-  checked(write(script.get(), text.data(), text.size()), kAction);
+  real::Handle script = real::opened(memfd_create("vrank-launch", MFD_CLOEXEC), kAction);
+  real::checked(write(script.get(), text.data(), text.size()), kAction);
   return script;
 }
 
@@ -96,18 +89,18 @@ int launch(const Options& options) {
   Supervisor supervisor(options, signals, relay);
   if (!mpi) {
     for (int rank = 0; rank < layout.ranks; ++rank) {
-      supervisor.watch(spawn(options.command, plan_rank(options, layout, rank, relay)),
+      supervisor.watch(real::spawn(options.command, plan_rank(options, layout, rank, relay)),
                        fmt::format("rank {}", rank));
     }
     return supervisor.wait();
   }
-  std::vector<Process> ranks(layout.ranks);
+  std::vector<real::Process> ranks(layout.ranks);
   for (int rank = 0; rank < layout.ranks; ++rank)
     ranks[rank] = plan_rank(options, layout, rank, relay);
-  const Handle script = write_mpi_script(options.command, ranks);
-  supervisor.watch_mpirun(
-      spawn({real::mpirun(), "-n", std::to_string(layout.ranks), "/bin/sh", real::path_of(script)},
-            {.reads_input = true}));
+  const real::Handle script = write_mpi_script(options.command, ranks);
+  supervisor.watch_mpirun(real::spawn(
+      {real::mpirun(), "-n", std::to_string(layout.ranks), "/bin/sh", real::path_of(script)},
+      {.reads_input = true}));
   return supervisor.wait();
 }
 

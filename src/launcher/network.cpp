@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "system.hpp"
+#include <vrank/real/handle.hpp>
 
 namespace vrank::launcher {
 namespace {
@@ -16,19 +16,19 @@ namespace {
 constexpr const char* kGoOffline = "make a network namespace for --offline";
 
 void write_setting(const char* path, const std::string& text) {
-  const Handle file = opened(open(path, O_WRONLY | O_CLOEXEC), kGoOffline);
-  checked(write(file.get(), text.data(), text.size()), kGoOffline);
+  const real::Handle file = real::opened(open(path, O_WRONLY | O_CLOEXEC), kGoOffline);
+  real::checked(write(file.get(), text.data(), text.size()), kGoOffline);
 }
 
 }  // namespace
 
 int free_port() {
   constexpr const char* kAction = "find a free port";
-  const Handle probe = opened(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), kAction);
+  const real::Handle probe = real::opened(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), kAction);
   sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof(address);
-  checked(bind(probe.get(), reinterpret_cast<sockaddr*>(&address), size), kAction);
-  checked(getsockname(probe.get(), reinterpret_cast<sockaddr*>(&address), &size), kAction);
+  real::checked(bind(probe.get(), reinterpret_cast<sockaddr*>(&address), size), kAction);
+  real::checked(getsockname(probe.get(), reinterpret_cast<sockaddr*>(&address), &size), kAction);
   return ntohs(address.sin_port);
 }
 
@@ -37,15 +37,16 @@ void go_offline() {
     // Without privileges it takes a user namespace too, in which the user keeps the same ids.
     const std::string user = fmt::format("{0} {0} 1", geteuid());
     const std::string group = fmt::format("{0} {0} 1", getegid());
-    checked(unshare(CLONE_NEWUSER | CLONE_NEWNET), kGoOffline);
+    real::checked(unshare(CLONE_NEWUSER | CLONE_NEWNET), kGoOffline);
     write_setting("/proc/self/setgroups", "deny");
     write_setting("/proc/self/uid_map", user);
     write_setting("/proc/self/gid_map", group);
   }
-  const Handle control = opened(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), kGoOffline);
+  const real::Handle control =
+      real::opened(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), kGoOffline);
   ifreq loopback = {.ifr_ifrn = {"lo"}};
   loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
-  checked(ioctl(control.get(), SIOCSIFFLAGS, &loopback), kGoOffline);
+  real::checked(ioctl(control.get(), SIOCSIFFLAGS, &loopback), kGoOffline);
 }
 
 }  // namespace vrank::launcher

@@ -1,15 +1,13 @@
 #include "program.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 #include <vrank/error.hpp>
+#include <vrank/real/process.hpp>
 
 namespace vrank::launcher {
 namespace {
@@ -17,10 +15,6 @@ namespace {
 bool is_file(const std::string& path) {
   std::error_code error;
   return std::filesystem::is_regular_file(path, error);
-}
-
-bool is_executable(const std::string& path) {
-  return is_file(path) && access(path.c_str(), X_OK) == 0;
 }
 
 bool mentions_mpi(std::string_view text) {
@@ -38,30 +32,18 @@ std::string start_of(const std::string& path) {
 
 }  // namespace
 
-std::optional<std::string> find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos)
-    return is_executable(name) ? std::optional(name) : std::nullopt;
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::string file = std::filesystem::path(folder) / name;
-    if (is_executable(file)) return file;
-  }
-  return std::nullopt;
-}
-
 void require_program(const std::string& name) {
-  if (find_program(name)) return;
-  const std::string why = !is_file(name)          ? "there is no such program"
-                          : name.ends_with(".py") ? "write -- python " + name
-                          : is_executable(name)   ? "it is not on the PATH; write ./" + name
-                                                  : "it is not executable";
+  if (real::find_program(name)) return;
+  const std::string why = !is_file(name)              ? "there is no such program"
+                          : name.ends_with(".py")     ? "write -- python " + name
+                          : real::is_executable(name) ? "it is not on the PATH; write ./" + name
+                                                      : "it is not executable";
   throw InputError(fmt::format("cannot run '{}': {}", name, why));
 }
 
 bool names_mpi(std::span<const std::string> command) {
   return std::ranges::any_of(command, [](const std::string& word) {
-    const auto file = word.ends_with(".py") && is_file(word) ? word : find_program(word);
+    const auto file = word.ends_with(".py") && is_file(word) ? word : real::find_program(word);
     return mentions_mpi(word) || (file && mentions_mpi(start_of(*file)));
   });
 }

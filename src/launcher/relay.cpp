@@ -15,12 +15,12 @@ constexpr std::size_t kMostChunks = 256;
 
 }  // namespace
 
-Handle Relay::add(std::string label, int to) {
+real::Handle Relay::add(std::string label, int to) {
   std::array<int, 2> ends = {};
-  checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe for a rank's output");
+  real::checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe for a rank's output");
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  sources_.push_back({Handle(ends[0]), std::move(label), to});
-  return Handle(ends[1]);
+  sources_.push_back({real::Handle(ends[0]), std::move(label), to});
+  return real::Handle(ends[1]);
 }
 
 void Relay::say(const std::string& message) {
@@ -52,7 +52,7 @@ void Relay::show_prompts() {
 void Relay::finish() {
   for (Source& source : sources_) {
     read_from(source);
-    source.pipe = Handle();
+    source.pipe = real::Handle();
     pass_on(source, source.rest.size());
   }
   for (const int to : {STDOUT_FILENO, STDERR_FILENO}) {
@@ -64,7 +64,7 @@ void Relay::read_from(Source& source) {
   std::array<char, kPipeBytes> buffer;
   const ssize_t count = read(source.pipe.get(), buffer.data(), buffer.size());
   if (count < 0) return;
-  if (count == 0) source.pipe = Handle();
+  if (count == 0) source.pipe = real::Handle();
   source.rest.append(buffer.data(), count);
   const std::size_t whole = source.rest.find_last_of("\r\n") + 1;
   const bool all = count == 0 || source.rest.size() - whole > kLongestWholeLine;

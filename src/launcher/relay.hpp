@@ -9,14 +9,14 @@
 #include <string>
 #include <vector>
 
-#include "system.hpp"
+#include <vrank/real/handle.hpp>
 
 namespace vrank::launcher {
 
 class Relay {
  public:
   /// The writing end of a new pipe, whose lines go to this process's descriptor `to`.
-  Handle add(std::string label, int to);
+  real::Handle add(std::string label, int to);
 
   /// A line of vrank's own, after all that the ranks have written so far.
   void say(const std::string& message);
@@ -38,7 +38,7 @@ class Relay {
 
  private:
   struct Source {
-    Handle pipe;
+    real::Handle pipe;
     std::string label;
     int to = 0;
     std::string rest;  ///< read, but not passed on

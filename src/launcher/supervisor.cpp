@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <vrank/real/process.hpp>
+
 namespace vrank::launcher {
 namespace {
 
@@ -21,7 +23,8 @@ std::string describe_signal(int signal) {
 Supervisor::Supervisor(const Options& options, const sigset_t& signals, Relay& relay)
     : options_(options),
       relay_(relay),
-      signals_(opened(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "wait for signals")) {}
+      signals_(
+          real::opened(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "wait for signals")) {}
 
 int Supervisor::wait() {
   const Time start = now();
@@ -89,7 +92,7 @@ bool Supervisor::reap(pid_t which) {
   while ((child = waitpid(which, &ending, WNOHANG)) > 0) {
     const auto watched = running_.extract(child);
     if (!watched || ending == 0 || kill_at_) continue;
-    status_ = exit_status(ending);
+    status_ = real::exit_status(ending);
     relay_.say(fmt::format("{} {}{}", watched.mapped(),
                            WIFSIGNALED(ending) ? "was ended by " + describe_signal(WTERMSIG(ending))
                                                : fmt::format("exited with status {}", status_),

@@ -11,9 +11,10 @@
 
 #include <vrank/launcher/launch.hpp>
 
+#include <vrank/real/handle.hpp>
 #include <vrank/real/offspring.hpp>
-#include "processes.hpp"
 #include "relay.hpp"
+#include "stand_in.hpp"
 
 namespace vrank::launcher {
 
@@ -48,7 +49,7 @@ class Supervisor {
 
   const Options& options_;
   Relay& relay_;
-  Handle signals_;
+  real::Handle signals_;
   real::Offspring offspring_;
   std::map<pid_t, std::string> running_;
   std::set<pid_t> spared_;

@@ -44,7 +44,4 @@ Basis load_preset(const std::string& name, Kind kind);
 /// The doublings between two layouts, and one more between a single node and a network.
 double distance(Layout a, Layout b);
 
-/// A named problem is not: it does local work too.
-bool is_plain_collective(std::string_view name);
-
 }  // namespace vrank::predict

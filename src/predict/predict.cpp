@@ -63,7 +63,7 @@ Given given_parameters(const Figures& figures, Layout layout) {
 }
 
 Kind kind_of(const std::string& problem) {
-  if (const auto kind = latency::kind_named(problem)) return *kind;
+  if (const auto kind = problems::kind_named(problem)) return *kind;
   problems::make_problem({problem});  // refuses an unknown name, and lists the known ones
   throw InputError(fmt::format(
       "the time of {} is local work, which no link explains. Its ranks exchange only a few numbers "
@@ -232,7 +232,7 @@ Prediction predict(const Query& query) {
                                  layout.gpus, kMaxRanks));
   }
   Prediction prediction = Predictor(query, kind_of(query.problem)).predict();
-  if (!is_plain_collective(query.problem)) {
+  if (!parse_kind(query.problem)) {
     prediction.notes.push_back(fmt::format(
         "The size is that of the collective within {}; its local steps count only where the "
         "measurements include them.",

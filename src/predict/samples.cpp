@@ -123,7 +123,7 @@ class Selection {
     drop("the collective is not stated (see --collective)",
          [](const Record& row) { return row.collective.empty(); });
     drop("they time something other than a plain collective", [&](const Record& row) {
-      return row.collective != query_.problem && !is_plain_collective(row.collective);
+      return row.collective != query_.problem && !parse_kind(row.collective);
     });
     drop("the layout is uneven or not stated (see --measured-ranks and --measured-nodes)",
          [](const Record& row) { return !layout_of(row); });
@@ -166,7 +166,7 @@ void merge_rows(Basis& basis, const Selection& selection, int steps) {
   std::map<std::tuple<Kind, Layout, long>, Rows> points;
   for (const Record* row : selection.rows()) {
     const long size = std::lround(steps * std::log2(row->bytes));
-    points[{*latency::kind_named(row->collective), *layout_of(*row), size}].push_back(row);
+    points[{*problems::kind_named(row->collective), *layout_of(*row), size}].push_back(row);
   }
   basis.samples.clear();
   std::vector<double> scatters;
@@ -205,12 +205,6 @@ double line_rate(const Basis& basis, const Rows& rows) {
 }
 
 }  // namespace
-
-bool is_plain_collective(std::string_view name) {
-  static const std::vector<problems::ProblemName> names = problems::problem_names();
-  return std::ranges::any_of(names,
-                             [&](const auto& one) { return one.name == name && !one.named; });
-}
 
 Basis collect_samples(const Query& query, Kind kind) {
   const Selection selection(query);

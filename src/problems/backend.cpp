@@ -4,7 +4,6 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include <vrank/problems/agreement.hpp>
@@ -14,20 +13,36 @@
 namespace vrank::problems {
 namespace {
 
-constexpr std::array<BackendKind, 4> kBackends = {{
-    {"cpu", false, [] {}},
-    {"cuda", true, [] { packed::cuda_device_count(); }},
-    {"mpi", false, real::require_mpi,
-     [](real::HostCommunicator& /*processes*/, packed::Engine& /*engine*/) {
-       return std::unique_ptr<real::Communicator>();
-     }},
-    {"nccl", true,
-     [] {
-       real::require_nccl();
-       real::require_mpi();
-     },
-     real::make_nccl},
-}};
+constexpr BackendKind kBackends[] = {
+    {.name = "cpu", .require = [] {}},
+    {.name = "cuda",
+     .on_gpu = true,
+     .require = [] { packed::cuda_device_count(); },
+     .advice = {"Install the CUDA Toolkit, 12 or later, and build vrank again.",
+                "Check that nvidia-smi shows a GPU and a recent driver, and that "
+                "CUDA_VISIBLE_DEVICES does not hide it. A container needs --gpus all."}},
+    {.name = "mpi",
+     .require = real::require_mpi,
+     .connect = [](real::HostCommunicator& /*processes*/,
+                   packed::Engine& /*engine*/) { return std::unique_ptr<real::Communicator>(); },
+     .advice = {"Install an MPI (on Debian and Ubuntu: libopenmpi-dev and openmpi-bin), and build "
+                "vrank again.",
+                "Install the MPI that vrank was built with, or load its module.",
+                "See whether `mpirun -n 2 hostname` works. VRANK_MPIRUN names another launcher."}},
+    {.name = "nccl",
+     .on_gpu = true,
+     .require =
+         [] {
+           real::require_nccl();
+           real::require_mpi();
+         },
+     .connect = real::make_nccl,
+     .advice =
+         {"Install NCCL with its header (libnccl-dev, or set NCCL_ROOT), and build vrank again.",
+          "Install NCCL, or add the folder of libnccl.so.2 to LD_LIBRARY_PATH.",
+          "Run this again with NCCL_DEBUG=INFO, or with fewer --ranks if the GPU is short of "
+          "memory."}},
+};
 
 int share_of_cores(const real::HostCommunicator* world) {
   if (world == nullptr) return omp_get_max_threads();

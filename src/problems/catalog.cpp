@@ -81,6 +81,12 @@ std::vector<ProblemName> problem_names() {
   return names;
 }
 
+std::optional<Kind> kind_named(std::string_view name) {
+  const auto entry = std::ranges::find(catalog(), name, &Entry::name);
+  if (entry == catalog().end() || entry->family == Family::kSampling) return std::nullopt;
+  return entry->kind;
+}
+
 std::unique_ptr<Problem> make_problem(const Request& request) {
   const auto entry = std::ranges::find(catalog(), request.problem, &Entry::name);
   if (entry == catalog().end()) {

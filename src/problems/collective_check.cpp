@@ -59,8 +59,7 @@ CollectiveJob widened(CollectiveJob job, DType wire) {
                  [&](std::byte* to) { read(rows, columns, to); });
   };
   job.input.dtype = wire;
-  job.collective = {job.collective.pattern,
-                    packed::find_reduction(job.collective.reduction->name, wire)};
+  job.collective = {job.collective.pattern, packed::find_reduction(job.collective.op(), wire)};
   return job;
 }
 

@@ -188,8 +188,7 @@ class CollectiveExecution final : public Execution {
     const Index rows = seat_.groups * seat_.members.size();
     const bool one_row = group_ && rows == 1;
     if (!one_row && !loads_up_front(loading_, backend_, streamed_, rows * pattern_.columns)) return;
-    if (!group_ && seat_.groups > 1 && collective_.reduction && !pattern_.units_are_ranks() &&
-        !input.masked() && !collective_.rounding) {
+    if (!group_ && seat_.groups > 1 && collective_.is_one_fold() && !input.masked()) {
       all_groups_ = streamed_.fetch({0, input.rows}, {0, pattern_.columns});
       return;
     }
@@ -205,7 +204,7 @@ class CollectiveExecution final : public Execution {
 
   /// Only the root gives anything to a scatter or a broadcast.
   [[nodiscard]] Range givers() const {
-    if (pattern_.kind != Kind::kScatter && pattern_.kind != Kind::kBroadcast) return seat_.members;
+    if (!only_root_gives(pattern_.kind)) return seat_.members;
     return {pattern_.root, pattern_.root + (seat_.members.contains(pattern_.root) ? 1 : 0)};
   }
 
@@ -247,8 +246,7 @@ class CollectiveExecution final : public Execution {
     standard.confirmed = order != nullptr && (own_kernels || order->confirmed);
     if (standard.confirmed) standard.wire = order->accumulate;
     // exp and log differ between processors and GPUs.
-    standard.same_bits =
-        own_kernels && order == nullptr && standard.claim({}, {}).op != "logsumexp";
+    standard.same_bits = own_kernels && order == nullptr && collective_.op() != "logsumexp";
     return standard;
   }
 

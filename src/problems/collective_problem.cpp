@@ -42,16 +42,7 @@ void add_mask(const Request& request, Input& input) {
     input.read_mask = mask_from_file(*request.mask, input);
   } else if (request.lengths) {
     const std::vector<Index>& lengths = *request.lengths;
-    if (std::ssize(lengths) != input.rows) {
-      throw InputError(
-          fmt::format("there are {} lengths for {} ranks", lengths.size(), input.rows));
-    }
-    for (Index rank = 0; rank < input.rows; ++rank) {
-      if (lengths[rank] < 0 || lengths[rank] > columns) {
-        throw InputError(fmt::format("the length of rank {} is {}, but a row has {} elements", rank,
-                                     lengths[rank], columns));
-      }
-    }
+    check_lengths(lengths, input.rows, columns);
     input.length_of = [lengths](Index row) { return lengths[row]; };
   } else if (input.seed) {
     input.length_of = [columns](Index row) {
@@ -126,8 +117,7 @@ class CollectiveProblem final : public Problem {
         summary_(summarise(entry, request, job_.input, job_.input.rows, files)) {
     const packed::Collective& collective = job_.collective;
     const Pattern& pattern = collective.pattern;
-    if (entry.family == Family::kGeneral && collective.reduction)
-      summary_.op = collective.reduction->name;
+    if (entry.family == Family::kGeneral) summary_.op = collective.op();
     job_.collective.rounding = diagnosis::make_rounding(request.rounding, collective);
     job_.order_is_given = request.rounding.order.has_value();
     record_options(request);

@@ -12,15 +12,6 @@ namespace {
 
 using oracle::Finding;
 
-std::vector<Finding> share_findings(real::HostCommunicator& processes, const Finding& own) {
-  std::vector<Finding> findings;
-  for (const std::string& bytes :
-       processes.share({reinterpret_cast<const char*>(&own), sizeof(own)})) {
-    std::memcpy(&findings.emplace_back(), bytes.data(), sizeof(Finding));
-  }
-  return findings;
-}
-
 /// Compares this process's copy with that of `trusted`, who sends it to each one that differs.
 Finding differences(real::HostCommunicator& processes, const Replica& replica,
                     const std::vector<std::string>& digests, int trusted) {
@@ -60,9 +51,7 @@ void hand_over(real::HostCommunicator* world, int from, Index bytes,
 
 Finding merge_findings(real::HostCommunicator* processes, const Finding& own) {
   Finding merged;
-  for (const Finding& finding :
-       processes != nullptr ? share_findings(*processes, own) : std::vector{own})
-    merged.merge(finding);
+  for (const Finding& finding : join_values(processes, std::vector{own})) merged.merge(finding);
   merged.settle();
   return merged;
 }
@@ -80,7 +69,7 @@ Finding judge_replicas(real::HostCommunicator* processes, const Replica& replica
   votes.reserve(digests.size());
   for (const std::string& one : digests) votes.push_back(std::ranges::count(digests, one));
   const auto trusted =
-      static_cast<int>(diagnosis::most_trusted(share_findings(*processes, own), votes));
+      static_cast<int>(diagnosis::most_trusted(join_values(processes, std::vector{own}), votes));
   Finding differing = differences(*processes, replica, digests, trusted);
   if (!differing.fails()) return processes->process() == trusted ? own : Finding{};
   differing.max_abs_error = own.max_abs_error;

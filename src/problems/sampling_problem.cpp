@@ -25,15 +25,13 @@ Reader shard_reader(const std::vector<files::TensorFile>& files, const Partition
 
 Reader draw_from_proposal(DType dtype, const HostModel& model, std::uint64_t seed) {
   return [=](Range rows, Range columns, std::byte* out) {
-    visit(dtype, [&]<class T>(std::type_identity<T>) {
-      if constexpr (Float<T>) {
-        packed::make_cpu_engine()->generate({dtype, seed, rows, 1, columns, out});
-        const Gaussian<Wide<T>> q(model.at(model.bytes().data()), 0);
-        auto* x = reinterpret_cast<T*>(out);
-        for (Index row = 0; row < rows.size(); ++row) {
-          for (Index d = columns.begin; d < columns.end; ++d, ++x)
-            *x = narrow<T>(q.mu[d] + q.std[d] * widen(*x));
-        }
+    visit_float(dtype, [&]<class T>(std::type_identity<T>) {
+      packed::make_cpu_engine()->generate({dtype, seed, rows, 1, columns, out});
+      const Gaussian<Wide<T>> q(model.at(model.bytes().data()), 0);
+      auto* x = reinterpret_cast<T*>(out);
+      for (Index row = 0; row < rows.size(); ++row) {
+        for (Index d = columns.begin; d < columns.end; ++d, ++x)
+          *x = narrow<T>(q.mu[d] + q.std[d] * widen(*x));
       }
     });
   };

@@ -1,15 +1,14 @@
 #include <vrank/problems/verify.hpp>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <climits>
 #include <filesystem>
 
 #include <vrank/real/interrupt.hpp>
+#include <vrank/real/process.hpp>
 
 namespace vrank::problems {
 namespace {
@@ -18,9 +17,7 @@ namespace fs = std::filesystem;
 using oracle::Verdict;
 
 std::vector<Site> sites_of(const Backend& backend) {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), HOST_NAME_MAX);
-  const std::vector<std::string> hosts = backend.world()->share(host.data());
+  const std::vector<std::string> hosts = backend.world()->share(real::host_name());
   const std::vector<std::string> gpus = backend.world()->share(backend.engine().device_id());
   std::vector<Site> sites;
   sites.reserve(hosts.size());

@@ -24,18 +24,16 @@ Valid take_mask(Call& call, nb::handle value) {
 Valid take_lengths(Call& call, nb::handle value) {
   const Array& x = call.first();
   const Index ranks = x.extents[x.rank_axis(0)];
-  const auto require_one_a_rank = [&](const Shape& shape) {
-    if (shape.size() == 1 && shape[0] == ranks) return;
-    throw InputError(
-        fmt::format("lengths has the shape {}, but there are {} ranks", to_string(shape), ranks));
-  };
   Valid valid;
   if (Library::of(value) != nullptr) {
     const Array& array = call.take(value, "lengths");
     if (is_float(array.dtype) || array.dtype == DType::kBool) {
       throw InputError(fmt::format("lengths must be integers, not {}", name_of(array.dtype)));
     }
-    require_one_a_rank(array.shape());
+    if (array.shape() != Shape{ranks}) {
+      throw InputError(fmt::format("lengths has the shape {}, but there are {} ranks",
+                                   to_string(array.shape()), ranks));
+    }
     if (array.library->immutable) return take_lengths(call, array.object.attr("tolist")());
     const auto* lengths = reinterpret_cast<const Index*>(call.dense(array, DType::kInt64).data);
     if (array.device != kHost) return {{.lengths = lengths}};  // to look at them would mean a wait
@@ -43,14 +41,7 @@ Valid take_lengths(Call& call, nb::handle value) {
   } else if (!nb::try_cast(value, valid.lengths)) {
     throw nb::type_error("lengths must be a list or an array of integers");
   }
-  require_one_a_rank({std::ssize(valid.lengths)});
-  for (Index rank = 0; rank < ranks; ++rank) {
-    const Index columns = x.elements() / ranks;
-    if (valid.lengths[rank] < 0 || valid.lengths[rank] > columns) {
-      throw InputError(fmt::format("the length of rank {} is {}, but a row has {} elements", rank,
-                                   valid.lengths[rank], columns));
-    }
-  }
+  check_lengths(valid.lengths, ranks, x.elements() / std::max<Index>(ranks, 1));
   return valid;
 }
 

@@ -15,8 +15,7 @@ void run_groups(packed::Engine& engine, const packed::Collective& collective, co
   const Pattern& pattern = collective.pattern;
   const Index bytes = collective.bytes(pattern.units());
   if (bytes == 0) return;
-  if (groups.count > 1 && collective.reduction && !collective.rounding &&
-      !pattern.units_are_ranks() && groups.is_dense()) {
+  if (groups.count > 1 && collective.is_one_fold() && groups.is_dense()) {
     Rows all = groups.first;
     all.count *= groups.count;
     return packed::reduce_groups(engine, *collective.reduction,

@@ -25,17 +25,14 @@ using Fields = nb::typed<nb::dict, nb::str, nb::any>;
 
 constexpr Index kAlwaysLong = std::numeric_limits<Index>::max();
 
-Kind kind_called(std::string_view name) {
-  // In the order of Kind.
-  constexpr std::array<std::string_view, 9> kNames = {"all_reduce", "reduce",     "reduce_scatter",
-                                                      "scan",       "all_gather", "gather",
-                                                      "scatter",    "broadcast",  "all_to_all"};
-  const auto* found = std::ranges::find(kNames, name);
-  if (found == kNames.end()) {
-    throw InputError(fmt::format("unknown collective '{}'; the collectives are {}", name,
-                                 fmt::join(kNames, ", ")));
-  }
-  return static_cast<Kind>(found - kNames.begin());
+Kind kind_called(const std::string& name) {
+  const auto swapped = [](std::string text, char from, char to) {
+    std::ranges::replace(text, from, to);
+    return text;
+  };
+  if (const auto kind = parse_kind(swapped(name, '_', '-'))) return *kind;
+  throw InputError(fmt::format("unknown collective '{}'; the collectives are {}", name,
+                               swapped(fmt::format("{}", fmt::join(kKindNames, ", ")), '-', '_')));
 }
 
 /// The one result, whole or flat, or each rank's copy of it.
@@ -96,7 +93,7 @@ Fields view(const diagnosis::Checked& checked) {
   Fields all = fields("verdict"_a = name_of(finding.verdict), "message"_a = checked.message(),
                       "order"_a = checked.replayed_order(), "wrong"_a = finding.wrong,
                       "max_abs_error"_a = finding.max_abs_error);
-  if (finding.verdict == oracle::Verdict::kWrong || cause.rank) {
+  if (finding.has_cause()) {
     all["cause"] =
         fields("kind"_a = name_of(cause.kind), "rank"_a = cause.rank, "factor"_a = cause.factor,
                "shift"_a = cause.shift, "bit"_a = cause.bit,

@@ -3,4 +3,4 @@ vrank_library(report
           nccl_log.cpp nccl_run.cpp osu_log.cpp page.cpp records.cpp report.cpp series.cpp
           summary.cpp text.cpp
   PUBLIC vrank::latency
-  PRIVATE vrank::files vrank::plot fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE vrank::text vrank::files vrank::plot fmt::fmt nlohmann_json::nlohmann_json)

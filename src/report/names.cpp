@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <vrank/error.hpp>
-#include <vrank/latency/conventions.hpp>
+#include <vrank/problems/problem.hpp>
 #include <vrank/report/records.hpp>
 
 #include "text.hpp"
@@ -35,19 +35,19 @@ std::string_view collective_in(std::string_view title) {
 }
 
 std::string_view usual_spelling(std::string_view collective) {
-  if (latency::kind_named(collective)) return collective;
+  if (problems::kind_named(collective)) return collective;
   const std::string_view known = collective_in(collective);
   return !known.empty() && letters_of(known) == letters_of(collective) ? known : collective;
 }
 
 bool osu_counts_one_block(std::string_view collective) {
   if (collective.ends_with("-v") || collective.ends_with("-w")) collective.remove_suffix(2);
-  const auto kind = latency::kind_named(collective);
+  const auto kind = problems::kind_named(collective);
   return kind && (gathers(*kind) || (cuts_rows(*kind) && !reduces(*kind)));
 }
 
 std::string parse_collective(std::string_view name) {
-  if (latency::kind_named(name)) return std::string(name);
+  if (problems::kind_named(name)) return std::string(name);
   if (const std::string_view found = collective_in(name); !found.empty()) return std::string(found);
   throw InputError(fmt::format("unknown collective {}; the collectives are {}", excerpt(name),
                                fmt::join(kCollectives, ", ")));

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include <vrank/latency/conventions.hpp>
+#include <vrank/problems/problem.hpp>
 
 #include "log_run.hpp"
 #include "names.hpp"
@@ -73,7 +73,7 @@ class OsuLog final : public LogRun {
       note(fmt::format(
           "sizes stay those of one rank's block, as OSU has them; {} makes them the whole",
           options.ranks_option));
-    } else if (options.ranks == 0 && latency::kind_named(collective)) {
+    } else if (options.ranks == 0 && problems::kind_named(collective)) {
       note(fmt::format("OSU does not give the number of ranks; give it with {}",
                        options.ranks_option));
     }

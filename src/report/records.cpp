@@ -8,6 +8,7 @@
 #include <vrank/error.hpp>
 #include <vrank/files/text_file.hpp>
 #include <vrank/latency/conventions.hpp>
+#include <vrank/problems/problem.hpp>
 
 #include "names.hpp"
 #include "readers.hpp"
@@ -90,7 +91,7 @@ std::optional<double> bus_bandwidth(const Record& record) {
   // nccl-tests gives these the factor of a broadcast.
   const bool direct = record.collective == "sendrecv" || record.collective == "hypercube" ||
                       record.collective == "point-to-point";
-  const auto kind = direct ? Kind::kBroadcast : latency::kind_named(record.collective);
+  const auto kind = direct ? Kind::kBroadcast : problems::kind_named(record.collective);
   if (!kind || (record.ranks == 0 && !direct)) return std::nullopt;
   return latency::algorithm_bandwidth(record.bytes, record.time_us) *
          latency::bus_factor(*kind, std::max<Index>(record.ranks, 1));

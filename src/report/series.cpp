@@ -79,8 +79,7 @@ std::string collective_title(const Record& record) {
 std::string ranks_text(const Record& record) {
   if (record.nodes > 1 && record.gpus_per_node > 0)
     return fmt::format("{}x{} ranks", record.nodes, record.gpus_per_node);
-  if (record.ranks == 0) return "";
-  return record.ranks == 1 ? "1 rank" : fmt::format("{} ranks", record.ranks);
+  return record.ranks == 0 ? "" : counted(record.ranks, "rank");
 }
 
 std::string caveats(const Series& series) {

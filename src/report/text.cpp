@@ -2,31 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
 namespace vrank::report {
-namespace {
-
-constexpr std::string_view kBlanks = " \t\r\n";
-
-}  // namespace
-
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 Words words_of(std::string_view text) {
   Words words;
   for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size())))
     words.push_back(text.substr(0, text.find_first_of(kBlanks)));
   return words;
-}
-
-std::string lower(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lowered;
 }
 
 std::string_view word_after(std::string_view text, std::string_view marker) {
@@ -37,11 +20,8 @@ std::string_view word_after(std::string_view text, std::string_view marker) {
 }
 
 std::optional<double> to_number(std::string_view text) {
-  double value = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || rest != text.end() || !std::isfinite(value) || value < 0)
-    return std::nullopt;
-  return value;
+  const auto value = parse_real(text);
+  return value >= 0 ? value : std::nullopt;
 }
 
 std::optional<Index> to_count(std::string_view text) {

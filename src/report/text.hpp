@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <vrank/portable.hpp>
+#include <vrank/text.hpp>
 
 namespace vrank::report {
 
@@ -18,9 +19,7 @@ constexpr bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-std::string_view trim(std::string_view text);
 Words words_of(std::string_view text);
-std::string lower(std::string_view text);
 
 /// The word that follows the first `marker`, or none.
 std::string_view word_after(std::string_view text, std::string_view marker);

@@ -207,7 +207,7 @@ def test_results_that_do_not_fit(save, x):
     assert "(30, 20)" in refusal(x[0].T)
     assert "--wire float16" in refusal(x[0].astype(np.float16))
     assert "--wire float64" in refusal(x[0].astype(np.float64))
-    assert "--scale cannot be 0" in refusal(x[0], options="--scale 0")
+    assert "the scale cannot be 0" in refusal(x[0], options="--scale 0")
     assert "--result" in vrank("check all-reduce", save(x), status=2).stderr
 
 

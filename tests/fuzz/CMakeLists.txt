@@ -15,10 +15,11 @@ function(fuzz_target name library)
   endif()
   target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:${library},INCLUDE_DIRECTORIES>)
   target_link_libraries(${target} PRIVATE
-    vrank::files vrank::plot fmt::fmt nlohmann_json::nlohmann_json)
+    vrank::files vrank::plot vrank::text fmt::fmt nlohmann_json::nlohmann_json)
 endfunction()
 
 fuzz_target(tensors vrank_files)
 fuzz_target(names vrank_files)
-fuzz_target(logs vrank_report src/report/*.cpp src/latency/conventions.cpp src/latency/sizes.cpp)
+fuzz_target(logs vrank_report src/report/*.cpp src/latency/conventions.cpp src/latency/sizes.cpp
+  src/problems/catalog.cpp)
 fuzz_target(orders vrank_diagnosis src/diagnosis/order*.cpp virtual/collective.cpp)

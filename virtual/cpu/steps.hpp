@@ -40,6 +40,7 @@ void for_each_task(const Context& context, int threads, Index count, Index works
 
 inline constexpr Index kCacheLine = 64;
 
+Buffer allocate(const Context& context, Index bytes);
 void fold(const Context& context, const Reduction& reduction, const Fold& step);
 void scan(const Context& context, const Reduction& reduction, const Scan& step);
 void copy_blocks(const Context& context, const BlockCopy& step);

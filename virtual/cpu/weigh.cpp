@@ -164,9 +164,7 @@ void weigh_as(const Context& context, const Weigh& step) {
 }  // namespace
 
 void weigh(const Context& context, const Weigh& step) {
-  visit(step.dtype, [&]<class T>(std::type_identity<T>) {
-    if constexpr (Float<T>) weigh_as<T>(context, step);
-  });
+  visit_float(step.dtype, [&]<class T>(std::type_identity<T>) { weigh_as<T>(context, step); });
 }
 
 }  // namespace vrank::packed::cpu

@@ -11,6 +11,8 @@ constexpr const char* kReason = "vrank was built without CUDA";
 
 int cuda_device_count() { throw BackendError(kReason); }
 
+GpuInfo describe_gpu() { throw BackendError(kReason); }
+
 std::unique_ptr<Engine> make_cuda_engine(const CudaOptions& /*options*/) {
   throw BackendError(kReason);
 }

@@ -195,6 +195,19 @@ int cuda_device_count() {
   throw BackendError(driver == 0 ? "there is no NVIDIA driver" : cudaGetErrorString(status));
 }
 
+GpuInfo describe_gpu() {
+  const auto version = [](cudaError_t (*query)(int*)) {
+    int code = 0;
+    check(query(&code), "querying the GPU");
+    return fmt::format("{}.{}", code / 1000, code % 1000 / 10);
+  };
+  int device = 0;
+  cudaDeviceProp properties = {};
+  check(cudaGetDevice(&device), "querying the GPU");
+  check(cudaGetDeviceProperties(&properties, device), "querying the GPU");
+  return {properties.name, version(cudaRuntimeGetVersion), version(cudaDriverGetVersion)};
+}
+
 std::unique_ptr<Engine> make_cuda_engine(const CudaOptions& options) {
   cuda_device_count();
   check(cudaSetDevice(options.device), fmt::format("selecting GPU {}", options.device));

@@ -362,28 +362,17 @@ const void* in_registers_kernel(Index team) {
   return address_of(weigh_in_registers<T, kQuads, kTeam>);
 }
 
-template <class Pick>
-const void* float_kernel(DType dtype, Pick pick) {
-  return visit(dtype, [&]<class T>(std::type_identity<T> type) -> const void* {
-    if constexpr (Float<T>) {
-      return pick(type);
-    } else {
-      return nullptr;
-    }
-  });
-}
-
 }  // namespace
 
 const void* weigh_in_registers_kernel(DType dtype, int elements, Index team) {
-  return float_kernel(dtype, [&]<class T>(std::type_identity<T>) {
+  return visit_float(dtype, [&]<class T>(std::type_identity<T>) {
     return elements == 4 ? in_registers_kernel<T, 1>(team) : in_registers_kernel<T, 4>(team);
   });
 }
 
 const void* weigh_any_kernel(DType dtype) {
-  return float_kernel(dtype,
-                      []<class T>(std::type_identity<T>) { return address_of(weigh_any<T>); });
+  return visit_float(dtype,
+                     []<class T>(std::type_identity<T>) { return address_of(weigh_any<T>); });
 }
 
 const void* log_scales_kernel(DType dtype) {

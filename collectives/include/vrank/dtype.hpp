@@ -49,6 +49,14 @@ constexpr decltype(auto) visit(DType dtype, Visitor&& visitor) {
   return visitor(std::type_identity<std::tuple_element_t<kAt, ElementTypes>>{});
 }
 
+/// Calls `visitor(std::type_identity<T>{})` for a dtype that is known to be a float.
+template <class Visitor>
+auto visit_float(DType dtype, Visitor visitor) {
+  return visit(dtype, [&]<class T>(std::type_identity<T>) {
+    return visitor(std::type_identity<std::conditional_t<Float<T>, T, float>>{});
+  });
+}
+
 template <class T, std::size_t kAt = 0>
 constexpr DType dtype_of() {
   if constexpr (std::is_same_v<T, std::tuple_element_t<kAt, ElementTypes>>) {

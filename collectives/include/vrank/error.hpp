@@ -1,6 +1,8 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 namespace vrank {
 
@@ -15,5 +17,15 @@ class BackendError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// Returns `work()`, and puts `subject` in front of the message of its InputError.
+template <class Work>
+auto concerning(std::string_view subject, Work work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError(std::string(subject) + ": " + error.what());
+  }
+}
 
 }  // namespace vrank

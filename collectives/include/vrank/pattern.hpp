@@ -1,8 +1,10 @@
 // Who gives and who gets which part in a collective.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include <vrank/partition.hpp>
@@ -24,12 +26,32 @@ enum class Kind : std::uint8_t {
   kAllToAll,
 };
 
+/// In the order of Kind.
+inline constexpr std::array<std::string_view, 9> kKindNames = {
+    "all-reduce", "reduce",  "reduce-scatter", "scan",      "all-gather",
+    "gather",     "scatter", "broadcast",      "all-to-all"};
+
+constexpr std::string_view name_of(Kind kind) {
+  return kKindNames.at(static_cast<std::size_t>(kind));
+}
+
+std::optional<Kind> parse_kind(std::string_view name);
+
 constexpr bool reduces(Kind kind) { return kind <= Kind::kScan; }
 constexpr bool gathers(Kind kind) { return kind == Kind::kAllGather || kind == Kind::kGather; }
 constexpr bool has_root(Kind kind) {
   return kind == Kind::kReduce || kind == Kind::kGather || kind == Kind::kScatter ||
          kind == Kind::kBroadcast;
 }
+constexpr bool only_root_gives(Kind kind) {
+  return kind == Kind::kScatter || kind == Kind::kBroadcast;
+}
+
+/// Whether every rank ends up with the whole result.
+constexpr bool replicates(Kind kind) {
+  return kind == Kind::kAllReduce || kind == Kind::kAllGather || kind == Kind::kBroadcast;
+}
+
 /// Whether a row is cut into one block a rank.
 constexpr bool cuts_rows(Kind kind) {
   return kind == Kind::kReduceScatter || kind == Kind::kScatter || kind == Kind::kAllToAll;
@@ -68,10 +90,7 @@ struct Pattern {
   /// The units that the ranks in `holders` end up with.
   [[nodiscard]] Range held_by(Range holders) const;
 
-  /// Whether every rank ends up with the whole result.
-  [[nodiscard]] bool replicated() const {
-    return kind == Kind::kAllReduce || kind == Kind::kAllGather || kind == Kind::kBroadcast;
-  }
+  [[nodiscard]] bool replicated() const { return replicates(kind); }
 
   /// The first of `holders` that holds element `index` of the flat result.
   [[nodiscard]] Index holder_of(Index index, Range holders) const;

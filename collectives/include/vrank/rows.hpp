@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 
 #include <vrank/tensor.hpp>
 
@@ -18,6 +19,9 @@ struct Mask {
 
   [[nodiscard]] VRANK_HD bool present() const { return valid != nullptr || lengths != nullptr; }
 };
+
+/// Throws an InputError unless there is a length for each rank, and each fits in a row.
+void check_lengths(std::span<const Index> lengths, Index ranks, Index columns);
 
 /// A matrix in host or device memory, with contiguous rows. Elements are naturally aligned.
 struct Rows {

@@ -89,12 +89,4 @@ struct Total {
   }
 };
 
-/// Calls `visitor(std::type_identity<T>{})` for a dtype that is known to be a float.
-template <class Visitor>
-auto visit_float(DType dtype, Visitor visitor) {
-  return visit(dtype, [&]<class T>(std::type_identity<T>) {
-    return visitor(std::type_identity<std::conditional_t<Float<T>, T, float>>{});
-  });
-}
-
 }  // namespace vrank

@@ -117,4 +117,27 @@ class HostCommunicator : public Communicator {
   std::vector<std::string> share(std::string_view text);
 };
 
+/// Every process's values, in order. Without a world, there is just this process.
+template <class T>
+  requires std::is_trivially_copyable_v<T>
+std::vector<std::vector<T>> share_values(HostCommunicator* world, const std::vector<T>& own) {
+  if (world == nullptr) return {own};
+  std::vector<std::vector<T>> all;
+  for (const std::string& bytes :
+       world->share({reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T)})) {
+    bytes.copy(reinterpret_cast<char*>(all.emplace_back(bytes.size() / sizeof(T)).data()),
+               bytes.size());
+  }
+  return all;
+}
+
+/// The same, end to end.
+template <class T>
+std::vector<T> join_values(HostCommunicator* world, const std::vector<T>& own) {
+  std::vector<T> all;
+  for (const std::vector<T>& part : share_values(world, own))
+    all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
 }  // namespace vrank::real

@@ -2,8 +2,12 @@
 
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstring>
 #include <string>
 #include <utility>
+
+#include <vrank/error.hpp>
 
 namespace vrank::real {
 
@@ -26,6 +30,15 @@ class Handle {
  private:
   int number_;
 };
+
+/// The result of a system call. Throws a BackendError if that says that `action` has failed.
+template <class Result>
+Result checked(Result result, const char* action) {
+  if (result < 0) throw BackendError(std::string("cannot ") + action + ": " + std::strerror(errno));
+  return result;
+}
+
+inline Handle opened(int number, const char* action) { return Handle(checked(number, action)); }
 
 /// How other processes can open a descriptor of this one.
 inline std::string path_of(const Handle& file) {

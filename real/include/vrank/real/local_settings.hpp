@@ -2,15 +2,10 @@
 #pragma once
 
 #include <string>
-#include <vector>
+
+#include <vrank/real/process.hpp>
 
 namespace vrank::real {
-
-struct Setting {
-  std::string name;
-  std::string value;
-};
-using Settings = std::vector<Setting>;
 
 /// VRANK_MPIRUN, or else the launcher of the MPI that vrank was built with, or else the one on the
 /// PATH. What it names may not exist; it is empty if there is nothing to name.
@@ -21,8 +16,5 @@ Settings local_mpi_settings();
 
 /// Lets NCCL accept `process` on a GPU that other processes of the job use too.
 Settings shared_gpu_settings(int process);
-
-/// Puts into this process's environment those that the user has not set.
-void set_defaults(const Settings& settings);
 
 }  // namespace vrank::real

@@ -26,6 +26,14 @@ struct Collective {
   /// If set, stands in for the defined order and precision; see rounding.hpp.
   std::shared_ptr<const Rounding> rounding;
 
+  /// Empty where data only moves.
+  [[nodiscard]] std::string_view op() const { return reduction ? reduction->name : ""; }
+
+  /// Whether `reduce_groups` can stand in for it: it reduces to one row, in the defined order.
+  [[nodiscard]] bool is_one_fold() const {
+    return reduction && !rounding && !pattern.units_are_ranks();
+  }
+
   /// The size of `units` of the result.
   [[nodiscard]] Index bytes(Range units) const {
     return pattern.elements(units).size() * size_of(output);
@@ -38,8 +46,7 @@ void run(Engine& engine, const Collective& collective, Source& source, Range uni
 /// Writes the whole result.
 void run(Engine& engine, const Collective& collective, const Rows& rows, void* out);
 
-/// In the defined order, runs a reducing collective whose result is one row in every group of
-/// `mesh` at once, on dense rows. Writes one result a group.
+/// Folds dense rows in every group of `mesh` at once. Writes one result a group.
 void reduce_groups(Engine& engine, const Reduction& reduction, const Mesh& mesh, const Rows& rows,
                    std::byte* out);
 

@@ -121,4 +121,13 @@ std::unique_ptr<Engine> make_cuda_engine(const CudaOptions& options = {});
 /// At least 1; throws as `make_cuda_engine` does.
 int cuda_device_count();
 
+struct GpuInfo {
+  std::string name;
+  std::string runtime;  ///< CUDA versions, such as "13.0"
+  std::string driver;
+};
+
+/// Of the current GPU.
+GpuInfo describe_gpu();
+
 }  // namespace vrank::packed

@@ -30,6 +30,9 @@ struct Reduction {
 /// The built-in op called `name`. Throws an InputError that lists the pairs that make sense.
 const Reduction& find_reduction(std::string_view name, DType dtype);
 
+/// Of the built-in ops, on any dtype.
+std::vector<std::string_view> op_names();
+
 /// Every built-in op on `dtype`.
 const std::vector<Reduction>& reductions_on(DType dtype);
 

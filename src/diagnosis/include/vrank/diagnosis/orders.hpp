@@ -20,6 +20,9 @@ struct RoundingRequest {
   [[nodiscard]] bool given() const { return order || accumulate || divide; }
 };
 
+/// What `order` may be, as a phrase.
+std::string order_names();
+
 std::string_view name_of(Divide divide);
 
 /// "after", "before" or "reciprocal"; else throws an InputError.

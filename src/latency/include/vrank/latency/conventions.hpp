@@ -16,9 +16,6 @@ inline double algorithm_bandwidth(Index bytes, double time_us) {
 /// What nccl-tests multiplies `algbw` by to get `busbw`.
 double bus_factor(Kind kind, Index ranks);
 
-/// Of a collective such as "all-reduce", or of a named problem.
-std::optional<Kind> kind_named(std::string_view name);
-
 /// vrank's name for one of nccl-tests' dtypes or ops: "float32" for "float", "mean" for "avg". Any
 /// other name is returned as it is.
 std::string_view own_name(std::string_view name);

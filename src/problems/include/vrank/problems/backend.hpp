@@ -22,13 +22,20 @@ struct BackendKind {
   std::unique_ptr<real::Communicator> (*connect)(real::HostCommunicator&,
                                                  packed::Engine&) = nullptr;
 
+  /// What to do if it was not built, cannot be loaded, or fails to start.
+  struct Advice {
+    const char* to_build = "";
+    const char* to_load = "";
+    const char* to_start = "";
+  } advice = {};
+
   [[nodiscard]] bool is_real() const { return connect != nullptr; }
 
   /// Why it cannot be used, if it cannot.
   [[nodiscard]] std::optional<std::string> absence() const;
 };
 
-/// cpu, cuda, mpi and nccl.
+/// cpu, cuda, mpi and nccl. Each comes after those that it needs.
 std::span<const BackendKind> backend_kinds();
 
 /// Throws an InputError that lists the names.

@@ -127,4 +127,7 @@ struct ProblemName {
 };
 std::vector<ProblemName> problem_names();
 
+/// The collective that a problem of this name comes to, if there is one.
+std::optional<Kind> kind_named(std::string_view name);
+
 }  // namespace vrank::problems

@@ -1,4 +1,4 @@
-#include "c_types.hpp"
+#include <vrank/real/c_types.hpp>
 
 #include <mpi.h>
 

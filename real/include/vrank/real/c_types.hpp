@@ -7,7 +7,7 @@
 
 #include <vrank/dtype.hpp>
 
-namespace vrank::doctor {
+namespace vrank::real {
 
 // Calls ENTRY(MPI's name, the C type) for each.
 #define VRANK_C_TYPES(ENTRY)                \
@@ -40,6 +40,6 @@ inline constexpr CType kCTypes[] = {VRANK_C_TYPES(VRANK_C_TYPE)};
 /// MPI_Allreduce over all processes, of kCTypes[type], with MPI_MAX or else MPI_MIN.
 using ExtremeOfCType = void(int type, bool max, const std::byte* in, std::byte* out, int count);
 
-}  // namespace vrank::doctor
+}  // namespace vrank::real
 
-extern "C" vrank::doctor::ExtremeOfCType vrank_extreme_of_c_type;
+extern "C" vrank::real::ExtremeOfCType vrank_extreme_of_c_type;

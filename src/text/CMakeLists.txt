@@ -1,0 +1,1 @@
+vrank_library(text SOURCES text.cpp PUBLIC vrank::collectives PRIVATE fmt::fmt)
