@@ -1,5 +1,5 @@
 vrank_library(collectives
-  SOURCES dtype.cpp importance.cpp mesh.cpp order.cpp partition.cpp pattern.cpp rows.cpp schedule.cpp tensor.cpp
+  SOURCES dtype.cpp importance.cpp instruction_set.cpp mesh.cpp order.cpp partition.cpp pattern.cpp rows.cpp schedule.cpp tensor.cpp
   PRIVATE fmt::fmt)
 target_compile_features(vrank_collectives PUBLIC cxx_std_20)
 target_include_directories(vrank_collectives SYSTEM PUBLIC $<BUILD_INTERFACE:${RANDOM123_INCLUDE_DIR}>)

@@ -154,6 +154,10 @@ def calls() -> Iterator[Contest]:
         view = lay_out(x)
         peer = partial(sum, view) if isinstance(view, list) else partial(np.sum, view, 0)
         yield f"sum float32, {name}", partial(vrank.all_reduce, view), peer
+    for ranks in (6, 1002):
+        view = x.reshape(-1, ranks)
+        last = partial(vrank.all_reduce, view, axis=-1)
+        yield f"sum float32, {ranks} ranks on the last axis", last, partial(np.sum, view, -1)
     mask = random("float32", x.shape[::-1]).reshape(x.shape) > 0
     yield (
         "masked sum, random mask",

@@ -42,6 +42,20 @@ class LastTile final : public Source {
   Range columns_;
 };
 
+/// The columns of a source from one on.
+class Shifted final : public Source {
+ public:
+  Shifted(Source& source, Index first) : source_(source), first_(first) {}
+  Rows fetch(Range ranks, Range columns) override {
+    return source_.fetch(ranks, columns.shifted(first_));
+  }
+  [[nodiscard]] Index tile_elements() const override { return source_.tile_elements(); }
+
+ private:
+  Source& source_;
+  Index first_;
+};
+
 /// What one thread needs to judge slices of the result.
 class Worker {
  public:
@@ -74,6 +88,27 @@ class Worker {
         copies_, size, [&](Index copy) { return judge_copy(copy, units); }, describe);
   }
 
+  /// Some columns of a scan are a scan themselves.
+  Finding judge_scan(Standard standard, Range ranks, Range columns) {
+    const Pattern whole =
+        std::exchange(standard.collective.pattern,
+                      {Kind::kScan, standard.collective.pattern.ranks, columns.size()});
+    copies_.resize(1);
+    copies_[0].resize(standard.collective.bytes(ranks));
+    for_each_slice(ranks, columns.size() == whole.columns ? ranks.size() : 1, [&](Range some) {
+      const Range elements = {some.begin * whole.columns + columns.begin,
+                              (some.end - 1) * whole.columns + columns.end};
+      dump_.copies[0](elements, &copies_[0][standard.collective.bytes({ranks.begin, some.begin})]);
+    });
+    Shifted input(input_, columns.begin);
+    Finding finding =
+        judge(standard, {*engine_, input, input}, ranks, {0, whole.ranks}, copies_[0].data());
+    Index& index = finding.first.index;
+    if (finding.fails())
+      index = index / columns.size() * whole.columns + columns.begin + index % columns.size();
+    return finding;
+  }
+
  private:
   const Dump& dump_;
   std::unique_ptr<packed::Engine> engine_ = packed::make_cpu_engine({.threads = 1});
@@ -81,27 +116,28 @@ class Worker {
   std::vector<std::vector<std::byte>> copies_;
 };
 
-/// As many units as keep a slice in a core's cache. A scan's units each depend on all before them,
-/// so it takes more at a time.
-Index slice_units(const packed::Collective& collective) {
-  const Pattern& pattern = collective.pattern;
-  const Index size = size_of(collective.input);
-  if (!pattern.units_are_ranks())
-    return std::max<Index>(2048, (Index{512} << 10) / (pattern.ranks * size));
-  return ceil_div(Index{32} << 20, std::max<Index>(1, pattern.columns * size));
-}
-
 Finding judge_all(const Standard& standard, const Dump& dump) {
-  const Range units = standard.collective.pattern.units();
-  const Index step = slice_units(standard.collective);
-  const Index slices = ceil_div(units.size(), step);
+  const Pattern& pattern = standard.collective.pattern;
+  const Index size = size_of(standard.collective.input);
+  const bool scans = pattern.kind == Kind::kScan;
+  // Slices stay in a core's cache. A scan's rows each depend on all before them, so it takes many.
+  const Index cached = std::max<Index>(2048, (Index{512} << 10) / (pattern.ranks * size));
+  const Index width =
+      std::max<Index>(1, scans ? std::min(cached, pattern.columns) : pattern.columns);
+  const Index step = pattern.units_are_ranks() ? ceil_div(Index{32} << 20, width * size) : cached;
+  const Index across = ceil_div(pattern.columns, width);
+  const Index slices = ceil_div(pattern.units().size(), step) * across;
   Finding finding;
   std::mutex mutex;
-  packed::in_parallel(slices / 2, slices, [&](Range own) {
+  packed::in_parallel(pattern.ranks * pattern.columns * size >> 20, slices, [&](Range own) {
     Worker worker(dump);
     Finding found;
-    for (Index slice = own.begin; slice < own.end; ++slice)
-      found.merge(worker.judge_slice(standard, units.slice(slice * step, step)));
+    for (Index slice = own.begin; slice < own.end; ++slice) {
+      const Range units = pattern.units().slice(slice / across * step, step);
+      const Range columns = Range{0, pattern.columns}.slice(slice % across * width, width);
+      found.merge(scans ? worker.judge_scan(standard, units, columns)
+                        : worker.judge_slice(standard, units));
+    }
     const std::scoped_lock lock(mutex);
     finding.merge(found);
   });
@@ -109,40 +145,57 @@ Finding judge_all(const Standard& standard, const Dump& dump) {
   return finding;
 }
 
-std::vector<Rounding> candidates_for(const packed::Collective& collective,
-                                     const CheckOptions& options) {
-  const RoundingRequest& request = options.rounding;
-  if (request.given()) {
-    const auto given = make_rounding(request, collective);
-    if (given && given->confirmed) return {*given};
+/// A few elements from each end of a row and from its middle, on which most orders fail at once.
+class Sample {
+ public:
+  Sample(const Pattern& pattern, const Dump& dump) : first_copy_{dump.input, {dump.copies[0]}} {
+    const Index size = std::clamp<Index>((Index{1} << 20) / pattern.ranks, 1, 64);
+    for (const Index at : {Index{0}, pattern.columns / 2, pattern.columns - size}) {
+      const Range part =
+          pattern.units().slice(std::max(at, parts_.empty() ? 0 : parts_.back().end), size);
+      if (!part.empty()) parts_.push_back(part);
+    }
   }
-  if (!takes_order(collective) || options.scale != 1) return {};
+
+  /// Whether they have the bits of the standard's order, or without one the defined bits.
+  bool follows(const Standard& standard) {
+    return std::ranges::all_of(parts_, [&](Range part) {
+      const Finding finding = worker_.judge_slice(standard, part);
+      return standard.collective.rounding ? finding.replayed == finding.compared
+                                          : finding.verdict == Verdict::kIdentical;
+    });
+  }
+
+ private:
+  Dump first_copy_;
+  Worker worker_{first_copy_};
+  std::vector<Range> parts_;
+};
+
+/// Each order that fits the sample costs a pass over everything, but the first is nearly always
+/// the one. They are made one by one, which takes long for many ranks.
+Checked try_orders(Standard standard, const Dump& dump, const CheckOptions& options) {
+  const packed::Collective defined = standard.collective;
+  const RoundingRequest& request = options.rounding;
   const auto list = []<class T>(const std::optional<T>& choice) {
     return choice ? std::vector{*choice} : std::vector<T>();
   };
-  return roundings_of(collective, list(request.order),
-                      list(request.accumulate ? request.accumulate : options.wire),
-                      list(request.divide));
-}
-
-/// Drops the orders that fail on a few elements from each end and the middle. Returns whether those
-/// have the defined bits.
-bool sift(Standard standard, const Dump& dump, std::vector<Rounding>& candidates) {
-  const Pattern& pattern = standard.collective.pattern;
-  const Index sample = std::clamp<Index>((Index{1} << 20) / pattern.ranks, 1, 64);
-  const Dump first_copy = {dump.input, {dump.copies[0]}};
-  Worker worker(first_copy);
-  bool identical = true;
-  for (const Index at :
-       {Index{0}, pattern.columns / 2, std::max<Index>(0, pattern.columns - sample)}) {
-    std::erase_if(candidates, [&](const Rounding& candidate) {
-      standard.collective.rounding = std::make_shared<Rounding>(candidate);
-      const Finding finding = worker.judge_slice(standard, pattern.units().slice(at, sample));
-      identical = identical && finding.verdict == Verdict::kIdentical;
-      return finding.replayed < finding.compared;
-    });
+  Sample sample(defined.pattern, dump);
+  std::optional<Checked> checked;
+  const auto settled = [&] { return checked && checked->finding.verdict != Verdict::kRounding; };
+  if (sample.follows(standard)) checked = {judge_all(standard, dump)};
+  for (const std::string& order :
+       request.order ? list(request.order) : usual_orders(defined.pattern.ranks)) {
+    if (settled()) break;
+    for (const Rounding& way : roundings_of(
+             defined, {order}, list(request.accumulate ? request.accumulate : options.wire),
+             list(request.divide))) {
+      standard.collective.rounding = std::make_shared<Rounding>(way);
+      if (!settled() && sample.follows(standard)) checked = {judge_all(standard, dump), way};
+    }
   }
-  return identical;
+  standard.collective.rounding = nullptr;
+  return checked ? *checked : Checked{judge_all(standard, dump)};
 }
 
 Standard standard_for(const packed::Collective& collective, const CheckOptions& options) {
@@ -174,21 +227,18 @@ std::string Checked::message() const { return explain(finding, order ? &*order :
 
 Checked check(const packed::Collective& collective, const Dump& dump, const CheckOptions& options) {
   Standard standard = standard_for(collective, options);
-  std::vector<Rounding> candidates = candidates_for(collective, options);
+  const auto given = make_rounding(options.rounding, collective);
   Checked checked;
-  standard.confirmed = candidates.size() == 1 && candidates[0].confirmed && options.rounding.order;
-  if (standard.confirmed && !standard.wire) standard.wire = candidates[0].accumulate;
-
-  // Each order that is left costs a pass over everything, and the first is nearly always the one.
-  bool replays = standard.confirmed || (!candidates.empty() && !sift(standard, dump, candidates));
-  auto next = candidates.begin();
-  do {
-    if (std::exchange(replays, true) && next != candidates.end()) {
-      checked.order = *next++;
-      standard.collective.rounding = std::make_shared<Rounding>(*checked.order);
-    }
-    checked.finding = judge_all(standard, dump);
-  } while (checked.finding.verdict == Verdict::kRounding && next != candidates.end());
+  if (given && given->confirmed) {
+    standard.confirmed = true;
+    standard.collective.rounding = given;
+    standard.wire = standard.wire.value_or(given->accumulate);
+    checked = {judge_all(standard, dump), *given};
+  } else if (takes_order(collective) && options.scale == 1) {
+    checked = try_orders(standard, dump, options);
+  } else {
+    checked = {judge_all(standard, dump)};
+  }
 
   const Pattern& pattern = collective.pattern;
   const Index copy =

@@ -64,6 +64,15 @@ void require_order(const Collective& collective) {
 
 }  // namespace
 
+std::vector<std::string> usual_orders(Index ranks) {
+  std::vector<std::string> orders;
+  for (const Algorithm& algorithm : plain_algorithms()) orders.push_back(algorithm.name());
+  for (const Index group : {4, 8}) {
+    if (group < ranks) orders.push_back(Algorithm{Algorithm::Family::kTwoLevel, group}.name());
+  }
+  return orders;
+}
+
 std::string order_names() {
   std::string names;
   for (const Algorithm& algorithm : plain_algorithms()) names += algorithm.name() + ", ";
@@ -109,13 +118,7 @@ std::vector<Rounding> roundings_of(const Collective& collective, std::vector<std
                                    const std::vector<DType>& accumulate,
                                    const std::vector<Divide>& divide) {
   require_order(collective);
-  if (orders.empty()) {
-    for (const Algorithm& algorithm : plain_algorithms()) orders.push_back(algorithm.name());
-    for (const Index group : {4, 8}) {
-      if (group < collective.pattern.ranks)
-        orders.push_back(Algorithm{Algorithm::Family::kTwoLevel, group}.name());
-    }
-  }
+  if (orders.empty()) orders = usual_orders(collective.pattern.ranks);
   std::vector<std::optional<DType>> precisions(accumulate.begin(), accumulate.end());
   for (const DType dtype : {collective.input, DType::kFloat32, DType::kFloat64}) {
     if (accumulate.empty() && (precisions.empty() || dtype > *precisions.back()))

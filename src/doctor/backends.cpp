@@ -9,9 +9,8 @@ namespace vrank::doctor {
 namespace {
 
 std::string describe_cpu() {
-  constexpr std::array<const char*, packed::kInstructionSets> kNames = {"baseline", "AVX2",
-                                                                        "AVX-512"};
-  return fmt::format("{} kernels", kNames[static_cast<int>(packed::best_instruction_set())]);
+  constexpr std::array<const char*, kInstructionSets> kNames = {"baseline", "AVX2", "AVX-512"};
+  return fmt::format("{} kernels", kNames[static_cast<int>(best_instruction_set())]);
 }
 
 std::string describe_cuda() {

@@ -83,7 +83,4 @@ void judge_element(DType dtype, const Results& results, Index at, Index index, E
 Finding judge_reduction(const Claim& claim, Source& input);
 Finding judge_movement(const Claim& claim, Source& input);
 
-/// Sums and means of floats of up to 32 bits, but not scans.
-Finding judge_short_sums(const Claim& claim, Source& input);
-
 }  // namespace vrank::oracle

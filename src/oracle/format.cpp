@@ -16,8 +16,8 @@ int precision_of(DType dtype) {
   }
 }
 
-std::vector<float> tabulate(DType dtype) {
-  const FloatFormat format(dtype);
+std::vector<float> tabulate_float16() {
+  const FloatFormat format(DType::kFloat16);
   const int fractions = 1 << (format.precision - 1);
   std::vector<float> values;
   for (int bits = 0; bits < 1 << 16; ++bits) {
@@ -39,13 +39,9 @@ FloatFormat::FloatFormat(DType dtype)
     : precision(precision_of(dtype)),
       max_exponent((1 << (8 * size_of(dtype) - precision - 1)) - 1) {}
 
-const std::vector<float>& values_of(DType dtype) {
-  if (dtype == DType::kFloat16) {
-    static const std::vector<float> halves = tabulate(dtype);
-    return halves;
-  }
-  static const std::vector<float> brain_floats = tabulate(DType::kBFloat16);
-  return brain_floats;
+const float* float16_values() {
+  static const std::vector<float> values = tabulate_float16();
+  return values.data();
 }
 
 Element element_at(DType dtype, const std::byte* data, Index index) {

@@ -71,11 +71,7 @@ struct FloatSum {
   Real positive = 0;
   Real negative = 0;  // and NaN
 
-  static VRANK_HD void add(Real x, Real& above, Real& below) {
-    above += x > 0 ? x : 0;
-    below += x > 0 ? 0 : x;
-  }
-  void add(Real x, Index /*rank*/) { add(x, positive, negative); }
+  void add(Real x, Index /*rank*/) { (x > 0 ? positive : negative) += x; }
 
   [[nodiscard]] Expected expected(const Arithmetic& how) const {
     const Number magnitude = Number{positive} - negative;

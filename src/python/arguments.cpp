@@ -47,8 +47,9 @@ Valid take_lengths(Call& call, nb::handle value) {
 
 }  // namespace
 
-packed::Collective make_collective(const Options& options, const Rows& rows, DType dtype) {
-  Pattern pattern(options.kind, rows.count, rows.columns, options.root, options.counts);
+packed::Collective make_collective(const Options& options, Index ranks, Index columns,
+                                   DType dtype) {
+  Pattern pattern(options.kind, ranks, columns, options.root, options.counts);
   if (!reduces(options.kind)) return {std::move(pattern), dtype};
   return {std::move(pattern), packed::find_reduction(options.op, dtype)};
 }

@@ -24,7 +24,7 @@ struct Options {
 };
 
 /// In the defined order, whatever `options.rounding` says.
-packed::Collective make_collective(const Options& options, const Rows& rows, DType dtype);
+packed::Collective make_collective(const Options& options, Index ranks, Index columns, DType dtype);
 
 /// Each may be None.
 diagnosis::RoundingRequest take_rounding(nb::handle order, nb::handle accumulate,

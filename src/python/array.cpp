@@ -159,13 +159,22 @@ std::optional<Groups> Array::groups(Index axis) const {
   if (elements() == 0) return groups;
   const Index pitch = *step({axis, axis + 1}, groups.first.pitch);
   const std::optional<Index> apart = step({0, axis}, pitch * extents[axis]);
-  if (!is_plain() || step(row, size) != size || pitch < groups.first.pitch || !apart ||
+  // Only the CPU reads rows that overlap or go backwards.
+  const bool rises = pitch >= groups.first.pitch || device == kHost;
+  if (!is_plain() || step(row, size) != size || !rises || !apart ||
       ((pitch | *apart) & (size - 1)) != 0) {
     return std::nullopt;
   }
   groups.first.pitch = pitch;
   groups.pitch = *apart;
   return groups;
+}
+
+std::optional<Strides> Array::strides(Index axis) const {
+  const auto others = step(axis == 0 ? Range{1, axes()} : Range{0, axis}, size_of(dtype));
+  if (!is_plain() || !others || elements() == 0 || (axis != 0 && axis != axes() - 1))
+    return std::nullopt;
+  return Strides{stride(axis), *others};
 }
 
 Range Array::addresses() const {

@@ -26,6 +26,12 @@ struct Groups {
   [[nodiscard]] bool is_dense() const { return first.is_dense() && pitch == first.bytes(); }
 };
 
+/// An array as a matrix with a row for each rank, in bytes.
+struct Strides {
+  Index pitch = 0;
+  Index step = 0;
+};
+
 /// Keeps its memory alive. Made and destroyed under the GIL.
 class Array {
  public:
@@ -48,6 +54,9 @@ class Array {
 
   /// With ranks along `axis`. Nothing if the kernels cannot read the array where it lies.
   [[nodiscard]] std::optional<Groups> groups(Index axis) const;
+
+  /// With ranks along the first or last `axis`, if the others can be flattened.
+  [[nodiscard]] std::optional<Strides> strides(Index axis) const;
 
   /// Whether the two may share memory, going by their first and last bytes.
   [[nodiscard]] bool overlaps(const Array& other) const;

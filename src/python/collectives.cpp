@@ -4,6 +4,9 @@
 
 #include "arguments.hpp"
 #include "bindings.hpp"
+#include "scattered.hpp"
+
+#include <numeric>
 
 namespace vrank::python {
 namespace {
@@ -26,35 +29,110 @@ void run_groups(packed::Engine& engine, const packed::Collective& collective, co
   }
 }
 
-AnyArray run(Call& call, const Options& options, nb::handle out, const Valid& valid = {}) {
-  const Array& x = call.first();
-  const Index axis = x.rank_axis(options.axis);
-  Groups groups = call.groups(x, axis);
-  groups.first.mask = valid.mask;
-  packed::Collective collective = make_collective(options, groups.first, x.dtype);
+/// Makes the collective over an array of that shape and a place for its result, and calls
+/// `work(engine, collective, out)`.
+template <class Work>
+AnyArray produce(Call& call, const Options& options, std::span<const Index> extents, Index axis,
+                 nb::handle out, Work work) {
+  const DType dtype = call.first().dtype;
+  const Shape row(extents.begin() + axis + 1, extents.end());
+  packed::Collective collective =
+      make_collective(options, extents[axis], element_count(row), dtype);
   collective.rounding = diagnosis::make_rounding(options.rounding, collective);
-  const Pattern& pattern = collective.pattern;
-
-  Shape shape = pattern.result_shape({x.extents.begin() + axis + 1, x.extents.end()});
-  shape.insert(shape.begin(), x.extents.begin(), x.extents.begin() + axis);
+  Shape shape = collective.pattern.result_shape(row);
+  shape.insert(shape.begin(), extents.begin(), extents.begin() + axis);
   Output output(call, out, "out", collective.output, shape);
-  const Index* lengths = valid.lengths.empty() ? nullptr : call.lease().lasting(valid.lengths);
-  call.run(x.bytes(), [&](packed::Engine& engine) {
-    std::optional<packed::Scratch> uploaded;
-    if (lengths != nullptr && !engine.on_host()) {
-      const Index bytes = pattern.ranks * Index{sizeof(Index)};
-      engine.copy(uploaded.emplace(engine, bytes).get(), lengths, bytes);
-      lengths = reinterpret_cast<const Index*>(uploaded->get());
-    }
-    if (lengths != nullptr) groups.first.mask.lengths = lengths;
-    run_groups(engine, collective, groups, output.data());
-  });
+  call.run(std::reduce(extents.begin(), extents.end(), size_of(dtype), std::multiplies()),
+           [&](packed::Engine& engine) { work(engine, collective, output.data()); });
   return nb::borrow<AnyArray>(output.finish());
 }
 
-AnyArray run(nb::handle x, const Options& options, nb::handle out) {
-  Call call(x, "x");
-  return run(call, options, out);
+AnyArray run_packed(Call& call, const Options& options, Index axis, Groups groups, nb::handle out,
+                    const Valid& valid = {}) {
+  groups.first.mask = valid.mask;
+  const Index* lengths = valid.lengths.empty() ? nullptr : call.lease().lasting(valid.lengths);
+  return produce(call, options, call.first().extents, axis, out,
+                 [&](packed::Engine& engine, const packed::Collective& collective, std::byte* to) {
+                   std::optional<packed::Scratch> uploaded;
+                   if (lengths != nullptr && !engine.on_host()) {
+                     const Index bytes = collective.pattern.ranks * Index{sizeof(Index)};
+                     engine.copy(uploaded.emplace(engine, bytes).get(), lengths, bytes);
+                     lengths = reinterpret_cast<const Index*>(uploaded->get());
+                   }
+                   if (lengths != nullptr) groups.first.mask.lengths = lengths;
+                   run_groups(engine, collective, groups, to);
+                 });
+}
+
+/// On the host, with ranks along the first axis; or along the last, if the collective is one fold.
+AnyArray run_strided(Call& call, const Options& options, Index axis, Strides strides,
+                     nb::handle out) {
+  const Array& x = call.first();
+  return produce(call, options, x.extents, axis, out,
+                 [&](packed::Engine& host, packed::Collective collective, std::byte* to) {
+                   const Index ranks = x.extents[axis];
+                   const Index columns = x.elements() / ranks;
+                   const Index size = size_of(x.dtype);
+                   constexpr Index kLongRun = 256;
+                   if (collective.is_one_fold() && ranks >= kLongRun && strides.pitch == size &&
+                       strides.step == ranks * size) {
+                     return packed::reduce_groups(host, *collective.reduction,
+                                                  Mesh({columns, ranks}, 1),
+                                                  Rows::dense(x.data, x.elements(), 1, size), to);
+                   }
+                   if (axis != 0) collective.pattern = {Kind::kAllReduce, ranks, columns};
+                   std::vector<const std::byte*> rows(ranks);
+                   for (Index rank = 0; rank < ranks; ++rank)
+                     rows[rank] = x.data + rank * strides.pitch;
+                   Scattered source(host, rows, strides.step, x.dtype);
+                   packed::run(host, collective, source, collective.pattern.units(), to);
+                 });
+}
+
+/// Nothing unless the list holds dense arrays on the host, all alike.
+std::optional<AnyArray> run_list(const nb::list& list, const Options& options, nb::handle out) {
+  const auto like_first = [&](nb::handle row) { return row.type().is(nb::handle(list[0]).type()); };
+  if (list.empty() || !std::all_of(list.begin(), list.end(), like_first) ||
+      Library::of(list[0]) == nullptr || Array(list[0], "x").device != kHost)
+    return std::nullopt;
+  Call call(list[0], "x");
+  const Array& first = call.first();
+  std::vector<const std::byte*> rows;
+  for (const nb::handle value : list) {
+    // Only NumPy has all its arrays on the host.
+    if (!first.library->has_buffers && Array(value, "x").device != kHost) return std::nullopt;
+
+    const Array& row = call.take(value, "x");
+    if (row.dtype != first.dtype || !std::ranges::equal(row.extents, first.extents) ||
+        !row.is_dense())
+      return std::nullopt;
+    rows.push_back(row.data);
+  }
+  Shape shape = first.shape();
+  shape.insert(shape.begin(), std::ssize(rows));
+  return produce(call, options, shape, 0, out,
+                 [&](packed::Engine& host, const packed::Collective& collective, std::byte* to) {
+                   Scattered source(host, rows, size_of(first.dtype), first.dtype);
+                   packed::run(host, collective, source, collective.pattern.units(), to);
+                 });
+}
+
+AnyArray run(nb::handle value, const Options& options, nb::handle out) {
+  if (options.axis == 0 && nb::isinstance<nb::list>(value)) {
+    if (auto result = run_list(nb::borrow<nb::list>(value), options, out)) return *result;
+  }
+  Call call(value, "x");
+  const Array& x = call.first();
+  const Index axis = x.rank_axis(options.axis);
+  const std::optional<Groups> in_place = x.groups(axis);
+  // Groups of one column each are too small for the kernels, and better seen as columns.
+  const bool as_columns =
+      axis > 0 && reduces(options.kind) && options.kind != Kind::kScan && !options.rounding.given();
+  if (x.device == kHost && (axis == 0 ? !in_place : as_columns)) {
+    if (const auto strides = x.strides(axis))
+      return run_strided(call, options, axis, *strides, out);
+  }
+  return run_packed(call, options, axis, in_place ? *in_place : call.groups(x, axis), out);
 }
 
 AnyArray masked_sum(const PackedArray& x, const Numbers& mask, const Numbers& lengths,
@@ -62,7 +140,9 @@ AnyArray masked_sum(const PackedArray& x, const Numbers& mask, const Numbers& le
   const Options options = {Kind::kReduceScatter, "sum"};
   if (mask.is_none() && lengths.is_none()) return run(helper("pad")(x), options, out);
   Call call(x, "x");
-  return run(call, options, out, take_valid(call, mask, lengths));
+  const Valid valid = take_valid(call, mask, lengths);
+  const Array& input = call.first();
+  return run_packed(call, options, 0, call.groups(input, input.rank_axis(0)), out, valid);
 }
 
 void bind_named_problems(nb::module_& module) {

@@ -117,8 +117,8 @@ Fields check(nb::handle x, nb::handle result, std::string_view op, nb::handle wi
   Call call(x, "x");
   const Array& input = call.first();
   Rows rows = call.groups(input, input.rank_axis(0)).first;
-  const packed::Collective collective =
-      make_collective({kind_called(kind), op, 0, root, std::move(counts)}, rows, input.dtype);
+  const packed::Collective collective = make_collective(
+      {kind_called(kind), op, 0, root, std::move(counts)}, rows.count, rows.columns, input.dtype);
   const Valid valid = take_valid(call, mask, lengths);
   rows.mask = valid.lengths.empty() ? valid.mask : Mask{.lengths = valid.lengths.data()};
   if (rows.mask.present() && (op != "sum" || collective.pattern.kind > Kind::kReduceScatter)) {
@@ -145,7 +145,8 @@ Fields drift(nb::handle x, std::string_view op, std::vector<std::string> orders,
   Call call(x, "x");
   const Array& input = call.first();
   const Rows rows = call.groups(input, input.rank_axis(0)).first;
-  const packed::Collective collective = make_collective({Kind::kAllReduce, op}, rows, input.dtype);
+  const packed::Collective collective =
+      make_collective({Kind::kAllReduce, op}, rows.count, rows.columns, input.dtype);
   diagnosis::Drift drift;
   call.run(kAlwaysLong, [&](packed::Engine& engine) {
     Resident source(rows);

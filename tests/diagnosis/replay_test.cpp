@@ -158,7 +158,7 @@ TEST_P(Replays, AWideTreeIsTheDefinedAnswer) {
 
 TEST_P(Replays, DriftIsTheSameOnEveryEngine) {
   const auto host =
-      packed::make_cpu_engine({.threads = 1, .instruction_set = packed::InstructionSet::kBaseline});
+      packed::make_cpu_engine({.threads = 1, .instruction_set = InstructionSet::kBaseline});
   for (int i = 0; i < 16; ++i) {
     const DType dtype = kDTypes.at(i % 4);
     const Distribution from = {static_cast<Distribution::Family>(i / 4), 3.3};

@@ -126,6 +126,49 @@ TEST(Oracle, NeverCallsAnyOrderWrong) {
   }
 }
 
+// An accused element goes straight to the references, which so state the bound that screens must
+// keep to.
+TEST(Oracle, DrawsTheLineAtTheBoundInEveryLoop) {
+  Random random(4);
+  const auto engine = packed::make_cpu_engine();
+  Index outside = 0;
+  for (int i = 0; i < 3000; ++i) {
+    const std::string_view op = random.pick(std::array{"sum", "mean", "prod", "logsumexp"});
+    const DType dtype = kDTypes.at(i % 4);
+    const Pattern pattern(random.one_in(3) ? Kind::kScan : Kind::kAllReduce, random.size(70), 19);
+    const Trial trial({pattern, packed::find_reduction(op, dtype)}, random);
+    const Bytes defined = trial.run(*engine);
+    Bytes got = defined;
+    const Index index = random.below(std::ssize(got) / size_of(dtype));
+    Resident input(trial.on_host());
+    oracle::Claim claim = {pattern,
+                           op,
+                           dtype,
+                           dtype,
+                           pattern.units(),
+                           {0, pattern.ranks},
+                           {got.data(), defined.data()}};
+    claim.results.accused = index;
+    const oracle::Element due = oracle::judge(claim, input).first;
+    const double share = random.pick(std::array{-1.3, -1.002, -0.9, 0.5, 0.99, 1.002, 1.05});
+    visit_float(dtype, [&]<class T>(std::type_identity<T>) {
+      const T moved = convert<T>(static_cast<double>(due.exact + share * due.bound));
+      std::memcpy(&got[index * sizeof(T)], &moved, sizeof(T));
+    });
+    const oracle::Number error =
+        std::abs(oracle::element_at(dtype, got.data(), index).got - due.exact);
+    if (!std::isfinite(error) || (op == "prod" && due.bound >= std::abs(due.exact))) continue;
+    claim.results.accused = -1;
+    const oracle::Finding finding = oracle::judge(claim, input);
+    const bool is_outside = error > due.bound && got != defined;
+    ASSERT_EQ(finding.wrong, is_outside ? 1 : 0) << trial.name() << ", " << share;
+    ASSERT_EQ(finding.compared, std::ssize(got) / size_of(dtype));
+    ASSERT_GE(finding.max_abs_error, static_cast<double>(error - due.bound / 100)) << trial.name();
+    outside += is_outside ? 1 : 0;
+  }
+  EXPECT_GT(outside, 500);
+}
+
 TEST(Oracle, FindsACorruptedElementOfAnyCollective) {
   Random random(2);
   const auto engine = packed::make_cpu_engine();

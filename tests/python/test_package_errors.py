@@ -41,7 +41,7 @@ def test_the_exceptions_are_standard_ones_too():
         (lambda: masked_sum(X, X > 0, [1, 1, 1, 1]), "not both"),
         (lambda: masked_sum(X, X[0] > 0), "mask has the shape (6,)"),
         (lambda: masked_sum(X, X / 2), "only 0 and 1"),
-        (lambda: masked_sum(X, lengths=[1, 1]), "there are 4 ranks"),
+        (lambda: masked_sum(X, lengths=[1, 1]), "there are 2 lengths for 4 ranks"),
         (lambda: masked_sum(X, lengths=np.ones((4, 1), int)), "lengths has the shape (4, 1)"),
         (lambda: masked_sum(X, lengths=[1, 7, 1, 1]), "the length of rank 1 is 7"),
         (lambda: masked_sum(X, lengths=np.int8([1, 1, -1, 1])), "the length of rank 2 is -1"),

@@ -5,6 +5,7 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -38,13 +39,26 @@ def views(kind, x):
 def test_any_layout(kind, rng, dtype, length):
     for view in views(kind, kind(whole_numbers(rng, (5, 4, length), dtype))):
         values = kind.back(view)
-        for axis in range(min(2, view.ndim)):
+        for axis in range(view.ndim):
             summed = vrank.all_reduce(view, axis=axis)
             assert_same(kind.back(summed), values.sum(axis, dtype))
         assert_same(kind.back(vrank.all_gather(view)), values)
         assert_same(kind.back(vrank.scan(view)), values.cumsum(0, dtype))
         masked = vrank.reduce_scatter_masked_sum(view, mask=view > 4)
         assert_same(kind.back(masked), (values * (values > 4)).sum(0, dtype))
+
+
+@pytest.mark.parametrize("shape", [(3, 200_003), (301, 2_001), (70_001, 5)])
+@pytest.mark.parametrize("dtype", [np.float64, bfloat16])
+def test_large_arrays_give_the_same_bits_in_any_layout(rng, shape, dtype):
+    x = rng.standard_normal(shape).astype(dtype)
+    calls = [vrank.all_reduce_mean, vrank.scan, vrank.all_gather, vrank.all_to_all]
+    calls += [partial(vrank.all_reduce, order="ring"), partial(vrank.all_reduce, op="argmax")]
+    for same in (x.T.copy().T, x.repeat(2, 1)[:, ::2], x[::-1].copy()[::-1], list(x)):
+        for call in calls:
+            assert_same(call(same), call(x))
+    for op in ("mean", "argmax"):
+        assert_same(vrank.all_reduce(x.T.copy(), op, axis=-1), vrank.all_reduce(x, op))
 
 
 @writable_kinds

@@ -31,7 +31,6 @@ struct EngineChoice {
 };
 
 inline auto all_engines() {
-  using packed::InstructionSet;
   return ::testing::Values(EngineChoice{"baseline", false, {1, InstructionSet::kBaseline}},
                            EngineChoice{"avx2", false, {2, InstructionSet::kAvx2}},
                            EngineChoice{"avx512", false, {1, InstructionSet::kAvx512}},

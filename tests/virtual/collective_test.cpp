@@ -24,8 +24,7 @@ class Collectives : public OnEngine {
   }
 
  private:
-  std::unique_ptr<packed::Engine> plain_ =
-      packed::make_cpu_engine({1, packed::InstructionSet::kBaseline});
+  std::unique_ptr<packed::Engine> plain_ = packed::make_cpu_engine({1, InstructionSet::kBaseline});
 };
 VRANK_ON_ALL_ENGINES(Collectives);
 
@@ -203,7 +202,7 @@ TEST_P(Collectives, ScratchIsSmallAndTakenOnce) {
 }
 
 TEST_P(Collectives, GeneratedValuesDependOnSeedRankAndIndexAlone) {
-  const auto plain = packed::make_cpu_engine({1, packed::InstructionSet::kBaseline});
+  const auto plain = packed::make_cpu_engine({1, InstructionSet::kBaseline});
   constexpr Index kColumns = 5003;
   for (const DType dtype : kDTypes) {
     const Index size = size_of(dtype);

@@ -67,19 +67,6 @@ class CpuEngine final : public Engine {
 
 }  // namespace
 
-InstructionSet best_instruction_set() {
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
-    return InstructionSet::kBaseline;
-  }
-  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl");
-  return avx512 ? InstructionSet::kAvx512 : InstructionSet::kAvx2;
-#else
-  return InstructionSet::kBaseline;
-#endif
-}
-
 Combiner host_combiner(const Reduction& reduction) {
   return reduction.cpu[static_cast<int>(best_instruction_set())].combine;
 }

@@ -1,7 +1,7 @@
 #include <array>
 #include <cstring>
 
-#include <vrank/packed/cpu_dispatch.hpp>
+#include <vrank/cpu_dispatch.hpp>
 #include <vrank/random.hpp>
 
 #include "steps.hpp"

@@ -1,5 +1,5 @@
 // Follows an order leaf by leaf, on a tile of columns at a time.
-#include <vrank/packed/cpu_dispatch.hpp>
+#include <vrank/cpu_dispatch.hpp>
 #include <vrank/packed/rounding.hpp>
 
 #include "steps.hpp"

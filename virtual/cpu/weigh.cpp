@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include <vrank/packed/cpu_dispatch.hpp>
+#include <vrank/cpu_dispatch.hpp>
 
 #include "steps.hpp"
 

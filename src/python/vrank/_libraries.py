@@ -207,6 +207,10 @@ def dtype_name(dtype: object) -> str:
     return getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
 
 
+def traits(x: Any) -> tuple[object, ...]:
+    return x.dtype, x.shape, getattr(x, "device", "cpu")
+
+
 def describe(x: Any) -> str:
     return f"{dtype_name(x.dtype)} {tuple(x.shape)} on {getattr(x, 'device', 'cpu')}"
 
@@ -226,7 +230,7 @@ def pack(value: Any, name: str) -> Any:
         for rank, row in enumerate(value):
             if library_of(type(row)) is not library:
                 raise TypeError(f"{name}[{rank}] is of another kind than {name}[0]")
-            if describe(row) != describe(value[0]):
+            if traits(row) != traits(value[0]):
                 raise InputError(
                     f"{name}[{rank}] is {describe(row)}, but {name}[0] is {describe(value[0])}"
                 )

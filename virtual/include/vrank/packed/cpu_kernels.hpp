@@ -5,7 +5,8 @@
 #include <array>
 #include <cstddef>
 
-#include <vrank/packed/cpu_dispatch.hpp>
+#include <vrank/cpu_dispatch.hpp>
+#include <vrank/packed/engine.hpp>
 #include <vrank/packed/reduction.hpp>
 
 namespace vrank::packed {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <vrank/instruction_set.hpp>
 #include <vrank/packed/steps.hpp>
 
 namespace vrank::packed {
@@ -94,12 +95,6 @@ class Scratch {
   Engine& engine_;
   std::byte* data_;
 };
-
-enum class InstructionSet : std::uint8_t { kBaseline, kAvx2, kAvx512 };
-inline constexpr int kInstructionSets = 3;
-
-/// The widest one that this processor has.
-InstructionSet best_instruction_set();
 
 struct CpuOptions {
   int threads = 0;  ///< 0: as many as OpenMP would use

@@ -20,6 +20,9 @@ struct RoundingRequest {
   [[nodiscard]] bool given() const { return order || accumulate || divide; }
 };
 
+/// The built-in ones, with the usual sizes of a group.
+std::vector<std::string> usual_orders(Index ranks);
+
 /// What `order` may be, as a phrase.
 std::string order_names();
 

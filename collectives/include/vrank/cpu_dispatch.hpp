@@ -1,18 +1,19 @@
 // Compiles a function once for each instruction set, to be picked at run time.
 #pragma once
 
-#include <vrank/packed/engine.hpp>
+#include <vrank/instruction_set.hpp>
 
 #ifdef __x86_64__
-#define VRANK_AVX2 gnu::target("avx2,bmi2")
+#define VRANK_AVX2 gnu::target("avx2,bmi2,fma")
 #ifdef __clang__
-#define VRANK_AVX512 gnu::target("avx512f,avx512bw,avx512dq,avx512vl,bmi2")
+#define VRANK_AVX512 gnu::target("avx512f,avx512bw,avx512dq,avx512vl,bmi2,fma")
 #else
-#define VRANK_AVX512 gnu::target("avx512f,avx512bw,avx512dq,avx512vl,bmi2,prefer-vector-width=512")
+#define VRANK_AVX512 \
+  gnu::target("avx512f,avx512bw,avx512dq,avx512vl,bmi2,fma,prefer-vector-width=512")
 #endif
 #endif
 
-namespace vrank::packed {
+namespace vrank {
 
 /// `kFunction` must be VRANK_HD, so that its body is compiled anew in each wrapper.
 template <auto kFunction>
@@ -38,4 +39,4 @@ struct Compiled<kFunction> {
 #endif
 };
 
-}  // namespace vrank::packed
+}  // namespace vrank
