@@ -8,6 +8,7 @@ import argparse
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -86,10 +87,30 @@ def check_in_numpy(op: str, x: Any, result: Any) -> bool:
     return np.allclose(result, in_numpy(op, x, np.float64), 1e-2, 1e-1)
 
 
+def ring_in_numpy(x: Any) -> Any:
+    chunks = enumerate(np.array_split(x, len(x), 1))
+    return np.concatenate([np.roll(chunk, -first, 0).sum(0) for first, chunk in chunks])
+
+
+def sampling_input(n: int, d: int, k: int) -> dict[str, Any]:
+    ones = partial(np.ones, dtype="f4")
+    mixture = {
+        "mix_weights": ones(k),
+        "mix_mus": random("float32", (k, d)),
+        "mix_stds": ones((k, d)),
+    }
+    return {
+        "samples": random("float32", (n, d)),
+        **mixture,
+        "q_mu": 0 * ones(d),
+        "q_std": 3 * ones(d),
+    }
+
+
 def command(words: str) -> Work:
     def run() -> None:
         done = subprocess.run([PROGRAM, *words.split()], capture_output=True, text=True)
-        if done.returncode not in (0, UNDECIDED):
+        if done.returncode not in (0, UNDECIDED) and not words.startswith("doctor"):
             raise RuntimeError(done.stdout + done.stderr)
 
     return run
@@ -125,11 +146,35 @@ def on_files(op: str, dtype: str, shape: tuple[int, int], apart: bool) -> Iterat
     )
 
 
+def sampling_on_files(n: int, d: int, k: int) -> Iterator[Contest]:
+    np.savez("in.npz", **sampling_input(n, d, k))
+    problem = "importance-sampling in.npz:samples --model in.npz"
+
+    def peer(dtype: str) -> Any:
+        return sampling_in_numpy(*(np.asarray(a, dtype) for a in np.load("in.npz").values()))
+
+    command(f"run {problem} -o out.npz")()
+    name = f"importance sampling, {n}x{d}, K {k}"
+    yield f"run, {name}", command(f"run {problem} -o out.npz"), partial(peer, "f4")
+    yield f"check, {name}", command(f"check {problem} --result out.npz"), partial(peer, "f8")
+
+
 def commands() -> Iterator[Contest]:
+    start = partial(subprocess.run, [sys.executable, "-c", "import numpy"], check=True)
+    yield "starting, against Python with NumPy", command("--version"), start
     yield "run, default shape", command("run all-reduce-mean"), None
     yield "verify, on mpi", command("verify --backend mpi"), None
     drift = "drift all-reduce-mean --dtype bfloat16 --ranks"
     yield "drift, mean bfloat16 1024x768", command(f"{drift} 1024"), None
+    yield "learn, 7 ranks", command("learn all-reduce --ranks 7 --shape 100003"), None
+    yield "doctor, on mpi", command("doctor --backend mpi --allow-open --ranks 2"), None
+    yield "launch, 4 ranks of true", command("launch -n 4 -- true"), None
+    sweep = command("bench all-reduce --backend cpu -b 4 -e 4K -i 4 --output rows.csv")
+    sweep()
+    yield "bench, 1024 sizes", sweep, None
+    yield "report, 1024 rows", command("report rows.csv --baseline rows.csv -o page.html"), None
+    cluster = "--system a100-hdr --nodes 64 --gpus-per-node 8 -b 1K -e 1G -f 2"
+    yield "predict, 64 nodes", command(f"predict all-reduce {cluster}"), None
     on_gpu = "run all-reduce-mean --backend cuda"
     if subprocess.run([PROGRAM, *on_gpu.split()], capture_output=True).returncode == 0:
         yield "run, default shape, on cuda", command(on_gpu), None
@@ -137,6 +182,8 @@ def commands() -> Iterator[Contest]:
         yield "drift, mean bfloat16 512x1Mi, on cuda", command(large), None
     for reduction in REDUCTIONS:
         yield from on_files(*reduction)
+    for model in MODELS:
+        yield from sampling_on_files(*model)
 
 
 def calls() -> Iterator[Contest]:
@@ -164,16 +211,33 @@ def calls() -> Iterator[Contest]:
         partial(vrank.reduce_scatter_masked_sum, x, mask),
         lambda: np.where(mask, x, 0).sum(0),
     )
-    yield "sum in a ring", partial(vrank.all_reduce, x, order="ring"), partial(np.sum, x, 0)
+    yield "sum in a ring", partial(vrank.all_reduce, x, order="ring"), partial(ring_in_numpy, x)
+    for name, result in [("in no known order", x[::-1].sum(0)), ("wrong", x[1:].sum(0))]:
+        peer = partial(check_in_numpy, "sum", x, result)
+        yield f"check, sum float32, {name}", partial(vrank.check, x, result), peer
+    wide = x.reshape(6, -1)
+    for name, result in [("in no known order", wide[::-1].sum(0)), ("wrong", wide[1:].sum(0))]:
+        peer = partial(check_in_numpy, "sum", wide, result)
+        yield f"check, sum float32, few ranks, {name}", partial(vrank.check, wide, result), peer
+    masked = np.where(mask, x, 0).sum(0)
+    yield (
+        "check, masked sum",
+        partial(vrank.check, x, masked, mask=mask),
+        lambda: check_in_numpy("sum", np.where(mask, x, 0), masked),
+    )
+    gathered = x.copy()
+    check = partial(vrank.check, x, gathered, collective="all_gather")
+    yield "check, all-gather", check, partial(np.array_equal, x, gathered)
+    halves = x[:, :1001].astype("f2")
+    drift = partial(vrank.drift, halves, order="ring", accumulate="float16")
+    yield "drift, one way", drift, lambda: np.std(ring_in_numpy(halves) - halves.sum(0, "f8"))
     yield "all-gather", partial(vrank.all_gather, x), x.copy
     for ranks, block in [(7, 100_003), (2001, 1)]:
         blocks = random("float32", (ranks, ranks, block))
         name = f"all-to-all, {ranks} ranks"
         yield name, partial(vrank.all_to_all, blocks), blocks.swapaxes(0, 1).copy
     for n, d, k in MODELS:
-        ones = partial(np.ones, dtype="f4")
-        model = [ones(k), random("float32", (k, d)), ones((k, d)), 0 * ones(d), 3 * ones(d)]
-        inputs = [random("float32", (n, d)), *model]
+        inputs = sampling_input(n, d, k).values()
         yield (
             f"importance sampling, {n}x{d}, K {k}",
             partial(vrank.importance_sampling, *inputs),

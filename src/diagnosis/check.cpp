@@ -121,7 +121,8 @@ Finding judge_all(const Standard& standard, const Dump& dump) {
   const Index size = size_of(standard.collective.input);
   const bool scans = pattern.kind == Kind::kScan;
   // Slices stay in a core's cache. A scan's rows each depend on all before them, so it takes many.
-  const Index cached = std::max<Index>(2048, (Index{512} << 10) / (pattern.ranks * size));
+  const Index cached =
+      std::max<Index>(dump.in_memory ? 256 : 2048, (Index{512} << 10) / (pattern.ranks * size));
   const Index width =
       std::max<Index>(1, scans ? std::min(cached, pattern.columns) : pattern.columns);
   const Index step = pattern.units_are_ranks() ? ceil_div(Index{32} << 20, width * size) : cached;
@@ -253,7 +254,8 @@ Checked check(const packed::Collective& collective, const Rows& input,
               std::span<const std::byte* const> copies, const CheckOptions& options) {
   if (copies.empty() || (copies.size() > 1 && !collective.pattern.replicated()))
     throw InputError(fmt::format("this collective has one result, not {}", copies.size()));
-  Dump dump = {[&](packed::Engine& /*host*/) { return std::make_unique<Resident>(input); }};
+  Dump dump = {
+      [&](packed::Engine& /*host*/) { return std::make_unique<Resident>(input); }, {}, true};
   for (const std::byte* copy : copies) {
     dump.copies.emplace_back(
         [copy, size = size_of(collective.output)](Range elements, std::byte* out) {

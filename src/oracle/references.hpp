@@ -71,7 +71,10 @@ struct FloatSum {
   Real positive = 0;
   Real negative = 0;  // and NaN
 
-  void add(Real x, Index /*rank*/) { (x > 0 ? positive : negative) += x; }
+  void add(Real x, Index /*rank*/) {
+    positive += greater<Real>(0, x);
+    negative += lesser<Real>(x, 0);
+  }
 
   [[nodiscard]] Expected expected(const Arithmetic& how) const {
     const Number magnitude = Number{positive} - negative;

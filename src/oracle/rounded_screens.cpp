@@ -95,6 +95,13 @@ struct LogSums : Estimates<float> {
   }
 };
 
+constexpr double kTiny = 0x1p-1000;
+
+// As wide as the numbers that they come from, for the sake of the vectors.
+constexpr Index kDoubted = 0;
+constexpr Index kCleared = 1;
+constexpr Index kCondemned = 2;
+
 struct Slopes {
   double of_size = 0;
   double of_exact = 0;
@@ -105,22 +112,25 @@ struct Limits {
   double factor_low = 0;
   Slopes defined;
   Slopes any;
-  Index needs_same = 0;  // numbers, not bools, for the sake of the vectors
+  /// Past this plus twice the bound of `any`, an error is plainly too large.
+  double beyond = infinity<double>();
+  Index needs_same = 0;
   Index needs_replay = 0;
 };
 
-struct Cleared {
-  Index elements = 0;
+struct Tallies {
+  Index cleared = 0;
   Index identical = 0;
+  Index wrong = 0;
   Index replayed = 0;
   std::int64_t error_bits = 0;  // of the largest error
 };
 
 template <class T>
 VRANK_HD void compare(const Limits limits, const Estimates<T>* estimates, Index count, const T* got,
-                      const T* defined, const T* replayed, Index* __restrict passed,
-                      Cleared* cleared) {
-  Cleared sums;
+                      const T* defined, const T* replayed, Index* __restrict decided,
+                      Tallies* tallies) {
+  Tallies sums;
   for (Index c = 0; c < count; ++c) {
     const double high = estimates->high[c];
     const double exact = high * limits.factor_high;
@@ -130,23 +140,30 @@ VRANK_HD void compare(const Limits limits, const Estimates<T>* estimates, Index 
       return std::abs(std::fma(-high, limits.factor_high, value) -
                       (estimates->low[c] * limits.factor_high + high * limits.factor_low));
     };
-    const auto within = [&](Slopes slopes, double value) {
-      const double bound = slopes.of_size * size + slopes.of_exact * std::abs(exact);
+    const auto bound = [&](Slopes slopes) {
+      return slopes.of_size * size + slopes.of_exact * std::abs(exact);
+    };
+    const auto within = [&](double most, double value) {
       // Close to underflow, the error itself is rounded too coarsely.
-      return Index{error(value) <= (bound < 0x1p-1000 ? 0 : bound)} &
-             Index{bound < infinity<double>()};
+      return Index{error(value) <= (most < kTiny ? 0 : most)} & Index{most < infinity<double>()};
     };
     const Index same = bit_cast<Bits<T>>(got[c]) == bit_cast<Bits<T>>(defined[c]);
     const Index follows = got[c] == replayed[c];
-    const Index passes = within(limits.any, got[c]) & within(limits.defined, defined[c]) &
+    const Index sound = within(bound(limits.defined), defined[c]);
+    const Index passes = sound & within(bound(limits.any), got[c]) &
                          Index{same >= limits.needs_same} & Index{follows >= limits.needs_replay};
-    passed[c] = passes;
-    sums.elements += passes;
+    const Index fails = sound & (same ^ 1) &
+                        Index{error(got[c]) > 2 * bound(limits.any) + limits.beyond} &
+                        Index{error(got[c]) < infinity<double>()};
+    decided[c] = passes * kCleared + fails * kCondemned;
+    sums.cleared += passes;
+    sums.wrong += fails;
     sums.identical += passes & same;
-    sums.replayed += passes & follows;
-    sums.error_bits = greater(sums.error_bits, bit_cast<std::int64_t>(error(got[c])) & -passes);
+    sums.replayed += (passes | fails) & follows;
+    sums.error_bits =
+        greater(sums.error_bits, bit_cast<std::int64_t>(error(got[c])) & -(passes | fails));
   }
-  *cleared = sums;
+  *tallies = sums;
 }
 
 template <class Totals>
@@ -163,16 +180,26 @@ class RoundedScreen final : public ScreenOver<Totals> {
     const auto other = [&](const std::byte* result, int nth) {
       return result != nullptr ? this->template values_of<Value>(result, elements, nth) : got;
     };
-    Cleared cleared;
+    const Value* replayed = other(results.replayed, 2);
+    Tallies tallies;
     compare_(limits_for(ranks), &this->totals_.finish(elements.size()), elements.size(), got,
-             other(results.defined, 1), other(results.replayed, 2), passed_.data(), &cleared);
-    const bool identical = cleared.identical == cleared.elements && results.defined != nullptr;
+             other(results.defined, 1), replayed, decided_.data(), &tallies);
+    if (tallies.wrong > 0 && !std::exchange(has_condemned_, true)) {
+      // The references describe the first bad element; the others need only be counted.
+      const Index first = std::ranges::find(decided_, kCondemned) - decided_.begin();
+      decided_[first] = kDoubted;
+      --tallies.wrong;
+      tallies.replayed -= got[first] == replayed[first] ? 1 : 0;
+    }
+    const Index decided = tallies.cleared + tallies.wrong;
+    const bool identical = tallies.identical == tallies.cleared && results.defined != nullptr;
     if (!identical) finding.verdict = std::max(finding.verdict, Verdict::kRounding);
-    finding.compared += cleared.elements;
-    finding.replayed += results.replayed != nullptr ? cleared.replayed : 0;
-    finding.max_abs_error = std::max(finding.max_abs_error, bit_cast<double>(cleared.error_bits));
-    for (Index c = 0; c < elements.size() && cleared.elements < elements.size(); ++c) {
-      if (passed_[c] == 0) doubts.push_back(elements.begin + c);
+    finding.compared += decided;
+    finding.wrong += tallies.wrong;
+    finding.replayed += results.replayed != nullptr ? tallies.replayed : 0;
+    finding.max_abs_error = std::max(finding.max_abs_error, bit_cast<double>(tallies.error_bits));
+    for (Index c = 0; c < elements.size() && decided < elements.size(); ++c) {
+      if (decided_[c] == kDoubted) doubts.push_back(elements.begin + c);
     }
   }
 
@@ -198,6 +225,9 @@ class RoundedScreen final : public ScreenOver<Totals> {
                  .any = slopes_for(ranks, false),
                  .needs_same = results.same_bits,
                  .needs_replay = results.confirmed && results.replayed != nullptr};
+      // Only the bound of a sum has no other terms.
+      if (adds_floats(claim_))
+        limits_.beyond = 2 * Totals::probe(mean_, 0, 0, {claim_, ranks, false}).bound + kTiny;
       sloped_for_ = ranks;
     }
     limits_.factor_high = static_cast<double>(factor_for(ranks));
@@ -209,7 +239,8 @@ class RoundedScreen final : public ScreenOver<Totals> {
   bool mean_ = claim_.op == "mean";
   Index sloped_for_ = 0;
   Limits limits_;
-  Lanes<Index> passed_;
+  Lanes<Index> decided_;
+  bool has_condemned_ = false;
 };
 
 template <class T>

@@ -1,5 +1,5 @@
-// The common case at memory speed: vector loops clear the elements that are plainly right. They
-// condemn none; whatever they leave in doubt goes to the references.
+// The common cases at memory speed: vector loops settle the elements that are plainly right or
+// wrong. Whatever they leave in doubt goes to the references.
 #pragma once
 
 #include <array>
@@ -22,8 +22,8 @@ class Screen {
   /// Takes in the next ranks. With rank 0, it starts anew.
   virtual void add(const Rows& rows, Index first_rank) = 0;
 
-  /// Holds the results at `elements` to the `ranks` so far. Counts the elements that it clears, and
-  /// appends the others to `doubts`.
+  /// Holds the results at `elements` to the `ranks` so far. Counts the elements that it settles,
+  /// and appends the others to `doubts`.
   virtual void clear(Index ranks, Range elements, Finding& finding, std::vector<Index>& doubts) = 0;
 };
 

@@ -150,7 +150,8 @@ TEST(Oracle, DrawsTheLineAtTheBoundInEveryLoop) {
                            {got.data(), defined.data()}};
     claim.results.accused = index;
     const oracle::Element due = oracle::judge(claim, input).first;
-    const double share = random.pick(std::array{-1.3, -1.002, -0.9, 0.5, 0.99, 1.002, 1.05});
+    const double share =
+        random.pick(std::array{-1.3, -1.002, -0.9, 0.5, 0.99, 1.002, 1.05, 1.9, -2.1, 50.});
     visit_float(dtype, [&]<class T>(std::type_identity<T>) {
       const T moved = convert<T>(static_cast<double>(due.exact + share * due.bound));
       std::memcpy(&got[index * sizeof(T)], &moved, sizeof(T));
@@ -167,6 +168,29 @@ TEST(Oracle, DrawsTheLineAtTheBoundInEveryLoop) {
     outside += is_outside ? 1 : 0;
   }
   EXPECT_GT(outside, 500);
+}
+
+TEST(Oracle, CountsManyBadElementsAndNamesTheFirst) {
+  constexpr Index kColumns = 5000;
+  const std::vector<double> ones(3 * kColumns, 1);
+  const std::vector<double> defined(kColumns, 3);
+  std::vector<double> got = defined;
+  for (Index c = 2100; c < kColumns; c += 2) got[c] = 2;
+  got[4001] = 10;
+  Resident input(Rows::dense(ones.data(), 3, kColumns, sizeof(double)));
+  const oracle::Finding finding = oracle::judge({{Kind::kAllReduce, 3, kColumns},
+                                                 "sum",
+                                                 DType::kFloat64,
+                                                 DType::kFloat64,
+                                                 {0, kColumns},
+                                                 {0, 3},
+                                                 {bytes_of(got).data(), bytes_of(defined).data()}},
+                                                input);
+  EXPECT_EQ(finding.verdict, Verdict::kWrong);
+  EXPECT_EQ(finding.compared, kColumns);
+  EXPECT_EQ(finding.wrong, 1451);
+  EXPECT_EQ(finding.first.index, 2100);
+  EXPECT_EQ(finding.max_abs_error, 7);
 }
 
 TEST(Oracle, FindsACorruptedElementOfAnyCollective) {

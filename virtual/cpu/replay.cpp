@@ -24,10 +24,17 @@ VRANK_HD void walk(const Replay& step, const Order::Run& run, Range columns, std
       for (Index c = 0; c < count; ++c) sums[c] = math.rounded(sums[c] + term(c));
     }
   };
-  for (const Leaf& leaf : order.tree(run.tree)) {
+  const auto row_of = [&](const Leaf& leaf) {
     const Index turned = Index{leaf.rank} + run.rotation;
-    const T* row = reinterpret_cast<const T*>(
+    return reinterpret_cast<const T*>(
         step.rows.at(turned < order.ranks ? turned : turned - order.ranks, columns.begin));
+  };
+  const std::span<const Leaf> leaves = order.tree(run.tree);
+  for (const Leaf& leaf : leaves) {
+    // Short runs jump from row to row, which no processor foresees.
+    constexpr Index kAhead = 16;
+    if (&leaves.back() - &leaf >= kAhead) __builtin_prefetch(row_of((&leaf)[kAhead]));
+    const T* row = row_of(leaf);
     int merges = leaf.merges;
     if (leaf.join == Join::kFused) {
       for (Index c = 0; c < count; ++c) top[c] = math.fuse(top[c], row[c]);

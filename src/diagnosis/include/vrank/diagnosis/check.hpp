@@ -25,6 +25,7 @@ struct Dump {
   std::function<std::unique_ptr<Source>(packed::Engine& host)> input;
   /// The whole result; or, where every rank gets the same, each rank's copy of it.
   std::vector<oracle::ResultReader> copies;
+  bool in_memory = false;  ///< else short pieces of a row are slow to get
 };
 
 struct Checked {
