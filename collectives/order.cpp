@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <optional>
 #include <set>
 
@@ -13,20 +14,27 @@ namespace vrank {
 namespace {
 
 Tree follow(const Schedule& schedule) {
-  std::vector<std::optional<Tree>> held(schedule.active());
-  for (Index at = 0; at < schedule.active(); ++at) {
-    held[at].emplace(schedule.rank_of(at));
-    if (at < schedule.pairs) held[at]->add(Tree(schedule.rank_of(at) + 1));
-  }
+  // A rank gets a tree only when it takes part: in a long chain, nearly all pass theirs on at once.
+  std::vector<std::unique_ptr<Tree>> held(schedule.active());
+  std::vector<bool> gone(schedule.active());
+  const auto take = [&](Index at) {
+    if (held[at]) return std::move(*std::exchange(held[at], nullptr));
+    Tree own(schedule.rank_of(at));
+    if (at < schedule.pairs) own.add(Tree(schedule.rank_of(at) + 1));
+    return own;
+  };
   for (const Schedule::Step& step : schedule.steps) {
     for (Index to = 0; to < schedule.active(); to += step.stride) {
       const Index last = std::min(to + step.rounds * step.distance, schedule.active() - 1);
-      for (Index from = to + step.distance; held[to] && from <= last; from += step.distance) {
-        if (held[from]) held[to]->add(*std::exchange(held[from], std::nullopt));
+      for (Index from = to + step.distance; !gone[to] && from <= last; from += step.distance) {
+        if (gone[from]) continue;
+        if (!held[to]) held[to] = std::make_unique<Tree>(take(to));
+        held[to]->add(take(from));
+        gone[from] = true;
       }
     }
   }
-  return *held[0];
+  return take(0);
 }
 
 Tree rotated(std::span<const Leaf> leaves, Index rotation) {

@@ -120,12 +120,15 @@ Finding judge_all(const Standard& standard, const Dump& dump) {
   const Pattern& pattern = standard.collective.pattern;
   const Index size = size_of(standard.collective.input);
   const bool scans = pattern.kind == Kind::kScan;
-  // Slices stay in a core's cache. A scan's rows each depend on all before them, so it takes many.
+  // Slices stay in a core's cache. But a row of a scan or an all-to-all draws on many others, so
+  // those take many rows at a time.
   const Index cached =
       std::max<Index>(dump.in_memory ? 256 : 2048, (Index{512} << 10) / (pattern.ranks * size));
   const Index width =
       std::max<Index>(1, scans ? std::min(cached, pattern.columns) : pattern.columns);
-  const Index step = pattern.units_are_ranks() ? ceil_div(Index{32} << 20, width * size) : cached;
+  const Index step = pattern.units_are_ranks()
+                         ? ceil_div(Index{gathers(pattern.kind) ? 1 : 64} << 19, width * size)
+                         : cached;
   const Index across = ceil_div(pattern.columns, width);
   const Index slices = ceil_div(pattern.units().size(), step) * across;
   Finding finding;

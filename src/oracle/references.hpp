@@ -72,8 +72,9 @@ struct FloatSum {
   Real negative = 0;  // and NaN
 
   void add(Real x, Index /*rank*/) {
-    positive += greater<Real>(0, x);
-    negative += lesser<Real>(x, 0);
+    // Without a branch, which would fail on every other value.
+    Real* const sides[] = {&negative, &positive};
+    *sides[x > 0] += x;
   }
 
   [[nodiscard]] Expected expected(const Arithmetic& how) const {
@@ -117,6 +118,14 @@ struct FloatSum {
     return sum;
   }
 };
+
+/// Of a column of which Σ|x| and Σx are known.
+template <class Real>
+Expected expected_of_sum(bool mean, Real magnitude, Real sum, const Arithmetic& how) {
+  const Real positive = magnitude / 2 + sum / 2;
+  return mean ? FloatSum<Real, true>{positive, sum - positive}.expected(how)
+              : FloatSum<Real, false>{positive, sum - positive}.expected(how);
+}
 
 struct FloatProduct {
   using Value = Number;

@@ -39,10 +39,8 @@ struct Sums : Estimates<T> {
 
   /// What the reference expects of a column with such an estimate.
   static Expected probe(bool mean, double size, double exact, const Arithmetic& how) {
-    using Real = std::conditional_t<Sums::kPairs, Number, double>;
-    const Real positive = (size + exact) / 2;
-    return mean ? FloatSum<Real, true>{positive, exact - positive}.expected(how)
-                : FloatSum<Real, false>{positive, exact - positive}.expected(how);
+    return expected_of_sum<std::conditional_t<Sums::kPairs, Number, double>>(mean, size, exact,
+                                                                             how);
   }
 };
 

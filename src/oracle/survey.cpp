@@ -20,17 +20,12 @@ Survey survey(const Window& window) {
   for_each_slice(window.judged, kPiece, [&](Range piece) {
     std::vector<double> sums(piece.size());
     std::vector<double> squares(piece.size());
-    for_each_slice({0, window.ranks}, std::max<Index>(1, window.input.tile_elements() / kPiece),
-                   [&](Range some) {
-                     const Rows rows = window.input.fetch(some, piece);
-                     for (Index rank = 0; rank < rows.count; ++rank) {
-                       decode_row(window.claim.input, rows, rank, std::span(row));
-                       for (Index c = 0; c < piece.size(); ++c) {
-                         sums[c] += row[c];
-                         squares[c] += row[c] * row[c];
-                       }
-                     }
-                   });
+    window.for_each_row(piece, [&](Index /*rank*/, std::span<const double> values) {
+      for (std::size_t c = 0; c < values.size(); ++c) {
+        sums[c] += values[c];
+        squares[c] += values[c] * values[c];
+      }
+    });
     const std::vector<std::byte> got = window.results(piece);
     decode_row(window.claim.output,
                Rows::dense(got.data(), 1, piece.size(), size_of(window.claim.output)), 0,

@@ -35,26 +35,57 @@ struct Sample {
   double wide = 0;  // columns in which an average rank's value is less than twice the bound
 };
 
-Sample take_sample(const Window& window, std::span<const Range> parts) {
+/// Real is wider than the input.
+template <class Real>
+void add_columns(const Window& window, Range part, Sample& sample) {
+  const Index count = part.size();
+  std::vector<Real> totals(count);
+  std::vector<double> magnitudes(count);
+  window.for_each_row(part, [&](Index /*rank*/, std::span<const double> values) {
+    for (Index c = 0; c < count; ++c) {
+      totals[c] += values[c];
+      magnitudes[c] += std::abs(values[c]);
+    }
+  });
+
+  struct Column {
+    Index at;
+    double weight;
+    double error;
+    double sum;
+  };
+  std::vector<Column> usable;
   const Number factor = window.factor();
+  const std::vector<std::byte> got = window.results(part);
+  for (Index c = 0; c < count; ++c) {
+    const double weight = 1 / magnitudes[c];
+    const auto sum = static_cast<double>(totals[c] * weight);
+    const auto error = static_cast<double>(
+        (element_at(window.claim.output, got.data(), c).got / factor - totals[c]) * weight);
+    if (!std::isfinite(error * error) || !std::isfinite(magnitudes[c])) continue;
+    const Number bound =
+        expected_of_sum<Real>(window.claim.op == "mean", magnitudes[c], totals[c], window.how)
+            .bound;
+    sample.count += 1;
+    sample.wide += 2 * bound * window.ranks >= std::abs(factor) * magnitudes[c] ? 1 : 0;
+    sample.errors.add(error, error, sum);
+    sample.sums.add(sum, error, sum);
+    usable.push_back({c, weight, error, sum});
+  }
+
+  window.for_each_row(part, [&](Index rank, std::span<const double> values) {
+    Moments of = sample.ranks[rank];
+    for (const auto& [at, weight, error, sum] : usable) of.add(values[at] * weight, error, sum);
+    sample.ranks[rank] = of;
+  });
+}
+
+Sample take_sample(const Window& window, std::span<const Range> parts) {
   Sample sample = {std::vector<Moments>(window.ranks)};
+  const auto add =
+      window.claim.input == DType::kFloat64 ? add_columns<Number> : add_columns<double>;
   for (const Range part : parts) {
-    window.for_each(part, [&](const Window::Column& column) {
-      Number magnitude = 0;
-      for (const Number value : column.values) magnitude += std::abs(value);
-      const Number weight = 1 / magnitude;
-      const auto sum = static_cast<double>(column.expected.exact / factor * weight);
-      const auto error =
-          static_cast<double>((column.got.got - column.expected.exact) / factor * weight);
-      if (!std::isfinite(error * error) || !std::isfinite(magnitude)) return;
-      sample.count += 1;
-      sample.wide +=
-          2 * column.expected.bound * window.ranks >= std::abs(factor) * magnitude ? 1 : 0;
-      sample.errors.add(error, error, sum);
-      sample.sums.add(sum, error, sum);
-      for (Index rank = 0; rank < window.ranks; ++rank)
-        sample.ranks[rank].add(static_cast<double>(column.values[rank] * weight), error, sum);
-    });
+    if (!part.empty()) add(window, part, sample);
   }
   return sample;
 }

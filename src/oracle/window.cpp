@@ -23,6 +23,19 @@ std::vector<std::byte> Window::results(Range columns) const {
   return bytes;
 }
 
+void Window::for_each_row(Range columns,
+                          const std::function<void(Index, std::span<const double>)>& take) const {
+  std::vector<double> values(columns.size());
+  for_each_slice({0, ranks}, std::max<Index>(1, input.tile_elements() / columns.size()),
+                 [&](Range some) {
+                   const Rows rows = input.fetch(some, columns);
+                   for (Index row = 0; row < rows.count; ++row) {
+                     decode_row(claim.input, rows, row, std::span(values));
+                     take(some.begin + row, values);
+                   }
+                 });
+}
+
 void Window::for_each(Range columns, const std::function<void(const Column&)>& take) const {
   Column column = {.values = std::vector<Number>(ranks)};
   for_each_slice(columns, std::max<Index>(1, input.tile_elements() / ranks), [&](Range part) {

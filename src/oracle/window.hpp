@@ -22,6 +22,10 @@ class Window {
   };
   void for_each(Range columns, const std::function<void(const Column&)>& take) const;
 
+  /// Far faster, for floats: the values of each rank in turn.
+  void for_each_row(Range columns,
+                    const std::function<void(Index rank, std::span<const double>)>& take) const;
+
   /// Of columns that are among those judged.
   [[nodiscard]] std::vector<std::byte> results(Range columns) const;
 

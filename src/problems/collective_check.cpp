@@ -139,7 +139,7 @@ class ResultFiles {
 
   void read_whole(Index group, Range elements, std::byte* out) const {
     for (Index at = elements.begin; at < elements.end;) {
-      const Index end = job_.result_by_rank()
+      const Index end = job_.interleaves_groups()
                             ? std::min(elements.end, round_up(at + 1, pattern_.columns))
                             : elements.end;
       read_as(output_, files_[0], Range{0, end - at}.shifted(job_.whole_index(group, at)),

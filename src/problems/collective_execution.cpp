@@ -228,7 +228,7 @@ class CollectiveExecution final : public Execution {
     const Range held = pattern_.elements(seat.units);
     if (held.empty() || (pattern_.replicated() && seat.place != 0)) return;
     const Index size = size_of(collective_.output);
-    const bool strided = job_.result_by_rank() && job_.mesh.stride() > 1;
+    const bool strided = job_.interleaves_groups();
     for (Index nth = 0; nth < seat.groups; ++nth) {
       for_each_slice(held, strided ? pattern_.columns : held.size(), [&](Range run) {
         segments.push_back({job_.whole_index(seat.group(nth), run.begin) * size,

@@ -20,6 +20,9 @@ struct CollectiveJob {
            (pattern.kind == Kind::kAllToAll && pattern.blocks.is_even());
   }
 
+  /// Whether a group's rows lie apart in the whole result.
+  [[nodiscard]] bool interleaves_groups() const { return result_by_rank() && mesh.stride() > 1; }
+
   /// Where an element of one group's result is in the whole result.
   [[nodiscard]] Index whole_index(Index group, Index index) const;
 

@@ -416,7 +416,7 @@ def test_the_text_has_the_table_and_the_notes():
         ("all-reduce", "2x8", "--system h100 --inter-latency -1", "--inter-latency"),
         ("all-reduce", "1x8", "--system h100 --set speed=1", "launch_us"),
         ("all-reduce", "1x8", "--system h100 --set launch_us", "not like"),
-        ("all-reduce", "1x8", "--system h100 --set launch_us=nan", "--set launch_us"),
+        ("all-reduce", "1x8", "--system h100 --set launch_us=nan", "not like"),
         ("all-reduce", "1x8", "--system h100 --set gap=2", "from 0 to 1"),
         ("all-reduce", "1x8", "--from no-such-file.csv", "no-such-file.csv"),
     ],
