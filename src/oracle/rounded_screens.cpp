@@ -106,8 +106,8 @@ struct Slopes {
 };
 
 struct Limits {
-  double factor_high = 1;
-  double factor_low = 0;
+  double scale = 1;
+  double divisor = 1;
   Slopes defined;
   Slopes any;
   /// Past this plus twice the bound of `any`, an error is plainly too large.
@@ -129,14 +129,16 @@ VRANK_HD void compare(const Limits limits, const Estimates<T>* estimates, Index 
                       const T* defined, const T* replayed, Index* __restrict decided,
                       Tallies* tallies) {
   Tallies sums;
+  const double share = 1 / limits.divisor;
   for (Index c = 0; c < count; ++c) {
     const double high = estimates->high[c];
-    const double exact = high * limits.factor_high;
-    const double size = estimates->size[c] * std::abs(limits.factor_high);
+    const double scaled = high * limits.scale;
+    const double exact = scaled * share;
+    const double size = estimates->size[c] * std::abs(limits.scale * share);
     const auto error = [&](double value) {
-      if constexpr (!Estimates<T>::kPairs) return std::abs(value - exact);
-      return std::abs(std::fma(-high, limits.factor_high, value) -
-                      (estimates->low[c] * limits.factor_high + high * limits.factor_low));
+      if constexpr (!Estimates<T>::kPairs) return std::abs(value * limits.divisor - scaled) * share;
+      const double low = std::fma(high, limits.scale, -scaled) + estimates->low[c] * limits.scale;
+      return std::abs(std::fma(value, limits.divisor, -scaled) - low) * share;
     };
     const auto bound = [&](Slopes slopes) {
       return slopes.of_size * size + slopes.of_exact * std::abs(exact);
@@ -182,9 +184,10 @@ class RoundedScreen final : public ScreenOver<Totals> {
     Tallies tallies;
     compare_(limits_for(ranks), &this->totals_.finish(elements.size()), elements.size(), got,
              other(results.defined, 1), replayed, decided_.data(), &tallies);
-    if (tallies.wrong > 0 && !std::exchange(has_condemned_, true)) {
+    if (tallies.wrong > 0 && elements.begin < first_condemned_) {
       // The references describe the first bad element; the others need only be counted.
       const Index first = std::ranges::find(decided_, kCondemned) - decided_.begin();
+      first_condemned_ = elements.begin + first;
       decided_[first] = kDoubted;
       --tallies.wrong;
       tallies.replayed -= got[first] == replayed[first] ? 1 : 0;
@@ -202,14 +205,15 @@ class RoundedScreen final : public ScreenOver<Totals> {
   }
 
  private:
-  [[nodiscard]] Number factor_for(Index ranks) const {
-    return claim_.scale / static_cast<Number>(mean_ ? ranks : 1);
+  [[nodiscard]] double divisor_for(Index ranks) const {
+    return static_cast<double>(mean_ ? ranks : 1);
   }
 
   [[nodiscard]] Slopes slopes_for(Index ranks, bool defined) const {
     const Arithmetic how(claim_, ranks, defined);
     const auto bound = [&](double size, double exact) {
-      return 0.999L * Totals::probe(mean_, size, exact, how).bound / std::abs(factor_for(ranks));
+      return 0.999L * Totals::probe(mean_, size, exact, how).bound * divisor_for(ranks) /
+             std::abs(claim_.scale);
     };
     return {static_cast<double>(bound(1, 0) - bound(0, 0)),
             static_cast<double>(bound(1, 1) - bound(1, 0))};
@@ -219,7 +223,8 @@ class RoundedScreen final : public ScreenOver<Totals> {
   const Limits& limits_for(Index ranks) {
     const Results& results = claim_.results;
     if (ranks < sloped_for_ || ranks > sloped_for_ + sloped_for_ / 8) {
-      limits_ = {.defined = slopes_for(ranks, results.defined != nullptr),
+      limits_ = {.scale = claim_.scale,
+                 .defined = slopes_for(ranks, results.defined != nullptr),
                  .any = slopes_for(ranks, false),
                  .needs_same = results.same_bits,
                  .needs_replay = results.confirmed && results.replayed != nullptr};
@@ -228,8 +233,7 @@ class RoundedScreen final : public ScreenOver<Totals> {
         limits_.beyond = 2 * Totals::probe(mean_, 0, 0, {claim_, ranks, false}).bound + kTiny;
       sloped_for_ = ranks;
     }
-    limits_.factor_high = static_cast<double>(factor_for(ranks));
-    limits_.factor_low = static_cast<double>(factor_for(ranks) - limits_.factor_high);
+    limits_.divisor = divisor_for(ranks);
     return limits_;
   }
 
@@ -238,7 +242,7 @@ class RoundedScreen final : public ScreenOver<Totals> {
   Index sloped_for_ = 0;
   Limits limits_;
   Lanes<Index> decided_;
-  bool has_condemned_ = false;
+  Index first_condemned_ = std::numeric_limits<Index>::max();
 };
 
 template <class T>

@@ -40,7 +40,7 @@ template <class Real>
 void add_columns(const Window& window, Range part, Sample& sample) {
   const Index count = part.size();
   std::vector<Real> totals(count);
-  std::vector<double> magnitudes(count);
+  std::vector<Real> magnitudes(count);
   window.for_each_row(part, [&](Index /*rank*/, std::span<const double> values) {
     for (Index c = 0; c < count; ++c) {
       totals[c] += values[c];
@@ -50,7 +50,7 @@ void add_columns(const Window& window, Range part, Sample& sample) {
 
   struct Column {
     Index at;
-    double weight;
+    Real weight;
     double error;
     double sum;
   };
@@ -58,7 +58,7 @@ void add_columns(const Window& window, Range part, Sample& sample) {
   const Number factor = window.factor();
   const std::vector<std::byte> got = window.results(part);
   for (Index c = 0; c < count; ++c) {
-    const double weight = 1 / magnitudes[c];
+    const Real weight = 1 / magnitudes[c];
     const auto sum = static_cast<double>(totals[c] * weight);
     const auto error = static_cast<double>(
         (element_at(window.claim.output, got.data(), c).got / factor - totals[c]) * weight);
@@ -75,7 +75,8 @@ void add_columns(const Window& window, Range part, Sample& sample) {
 
   window.for_each_row(part, [&](Index rank, std::span<const double> values) {
     Moments of = sample.ranks[rank];
-    for (const auto& [at, weight, error, sum] : usable) of.add(values[at] * weight, error, sum);
+    for (const auto& [at, weight, error, sum] : usable)
+      of.add(static_cast<double>(values[at] * weight), error, sum);
     sample.ranks[rank] = of;
   });
 }

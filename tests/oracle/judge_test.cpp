@@ -193,6 +193,26 @@ TEST(Oracle, CountsManyBadElementsAndNamesTheFirst) {
   EXPECT_EQ(finding.max_abs_error, 7);
 }
 
+TEST(Oracle, NamesTheFirstBadElementOfAScanThatIsWiderThanAScreen) {
+  constexpr Index kColumns = 5000;
+  const std::vector<float> ones(2 * kColumns, 1);
+  std::vector<float> defined = ones;
+  std::fill(defined.begin() + kColumns, defined.end(), 2);
+  std::vector<float> got = defined;
+  std::fill(got.begin() + 4500, got.end(), 0);
+  Resident input(Rows::dense(ones.data(), 2, kColumns, sizeof(float)));
+  const oracle::Finding finding = oracle::judge({{Kind::kScan, 2, kColumns},
+                                                 "sum",
+                                                 DType::kFloat32,
+                                                 DType::kFloat32,
+                                                 {0, 2},
+                                                 {0, 2},
+                                                 {bytes_of(got).data(), bytes_of(defined).data()}},
+                                                input);
+  EXPECT_EQ(finding.wrong, 5500);
+  EXPECT_EQ(finding.first.index, 4500);
+}
+
 TEST(Oracle, FindsACorruptedElementOfAnyCollective) {
   Random random(2);
   const auto engine = packed::make_cpu_engine();

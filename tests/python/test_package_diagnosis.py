@@ -137,3 +137,22 @@ def test_drift(kind):
     halves = kind(np.full((2, 3), 40000, np.float16))
     rows = vrank.drift(halves, "mean", "ring", np.float16, ["after", "before"]).rows
     assert [(row.divide, row.overflowed) for row in rows] == [("after", 3), ("before", 0)]
+
+
+def test_a_large_scan_is_judged_in_slices_of_columns(rng):
+    x = rng.standard_normal((5, 100_003))
+    result = vrank.scan(x)
+    result[4, 7] = result[2, 99_999] = 0
+    found = vrank.check(x, result, collective="scan")
+    assert (found.wrong, found.first.rank, found.first.index) == (2, 2, 2 * 100_003 + 99_999)
+
+
+def test_values_that_the_wire_cannot_hold_do_not_pass_as_rounding():
+    x = np.full((4, 2), 1e-320)
+    assert vrank.check(x, x[0], wire="float32").verdict == "undecided"
+
+
+def test_an_undecided_result_keeps_its_cause(rng):
+    x = rng.standard_normal((256, 4096)).astype(bfloat16)
+    found = vrank.check(x, (1.25 * x.astype(float).sum(0)).astype(bfloat16))
+    assert (found.verdict, found.cause.kind) == ("undecided", "scaled")
