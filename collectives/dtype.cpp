@@ -19,6 +19,13 @@ constexpr std::array<std::string_view, kDTypes.size()> kNames = {
 std::string_view name_of(DType dtype) { return kNames.at(static_cast<std::size_t>(dtype)); }
 
 DType parse_dtype(std::string_view name) {
+  // Not "float", which has 32 bits in PyTorch and 64 in NumPy.
+  constexpr std::pair<std::string_view, DType> kOtherNames[] = {
+      {"half", DType::kFloat16}, {"fp16", DType::kFloat16}, {"bf16", DType::kBFloat16},
+      {"fp32", DType::kFloat32}, {"fp64", DType::kFloat64}, {"double", DType::kFloat64}};
+  for (const auto& [other, dtype] : kOtherNames) {
+    if (other == name) return dtype;
+  }
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) {
     throw InputError(

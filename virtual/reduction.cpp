@@ -62,6 +62,10 @@ const Reduction& find_reduction(std::string_view name, DType dtype) {
   const std::vector<Reduction>& reductions = reductions_on(dtype);
   const auto found = std::ranges::find(reductions, name, &Reduction::name);
   if (found == reductions.end()) {
+    if (name == "avg") return find_reduction("mean", dtype);
+    if (const auto names = op_names(); std::ranges::count(names, name) == 0)
+      throw InputError(
+          fmt::format("unknown op '{}'; the ops are {}", name, fmt::join(names, ", ")));
     throw InputError(fmt::format("there is no op '{}' on {}. These pairs make sense:{}", name,
                                  name_of(dtype), sensible_pairs()));
   }

@@ -40,7 +40,7 @@ class BenchCommand final : public JobCommand {
   BenchCommand() : JobCommand(Purpose::kCompare) {}
 
   void declare(Parser& parser) override {
-    declare_request(parser, options.request, true);
+    declare_request(parser, options.request, Scope::kAny);
     declare_rounding(parser, options.request.rounding,
                      "On cpu, cuda and the ordered route, add in this order");
     declare_placement(parser, "A list of cpu, cuda, mpi and nccl [all that are there]",

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <vrank/text.hpp>
+
 #include "request_options.hpp"
 #include "view.hpp"
 
@@ -9,15 +11,20 @@ namespace {
 class CheckCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    declare_request(parser, request_, true);
+    declare_request(parser, request_, Scope::kAny);
     parser.texts("--result", "FILE", results_,
                  "What the job got: the whole result, or one file a rank. Required");
     parser.text("--wire", "DTYPE", "The dtype in which the job really reduced [the input's]",
                 [&](const std::string& name) { options_.wire = parse_dtype(name); });
     parser.real("--scale", "X", "A factor that the job applied [1]",
                 [&](double scale) { options_.scale = scale; });
+    parser.number("--processes", request_.processes,
+                  "If there is a result for each process, and each held several ranks");
     parser.flag("--json", json_, "Print one JSON document");
     declare_rounding(parser, options_.rounding, "The one order to try");
+    parser.footer(
+        "Verdicts: identical, replayed (the bits of a known order) and rounding pass. wrong "
+        "and\noverflow exit with 1. undecided, where rounding could hide a fault, exits with 4.");
   }
 
   int execute(const Invocation& /*invocation*/) override {
@@ -49,10 +56,23 @@ class CheckCommand final : public Command {
     if (options_.rounding.order && verdict == oracle::Verdict::kRounding)
       fmt::print(stderr, "vrank: the order {} does not give these bits\n",
                  *options_.rounding.order);
+    if (verdict == oracle::Verdict::kWrong) doubt_the_input(summary, checked.finding.cause);
     return status_of(verdict);
   }
 
  private:
+  /// Files that were left out look just like a fault of the job.
+  static void doubt_the_input(const problems::Summary& summary, const oracle::Cause& cause) {
+    using Kind = oracle::Cause::Kind;
+    if (summary.files.empty() || cause.wire ||
+        (cause.kind != Kind::kUnknown && cause.kind != Kind::kRanksDiffer))
+      return;
+    fmt::print(
+        stderr, "vrank: {} taken as {}; if the job had others, give a file for each rank\n",
+        summary.files.size() == 1 ? "the rows of " + summary.files[0] + " are" : "these files are",
+        counted(summary.ranks, "rank"));
+  }
+
   problems::Request request_;
   std::vector<std::string> results_;
   diagnosis::CheckOptions options_;

@@ -28,6 +28,25 @@ std::string options_of(const DriftRow& row) {
                      row.divide == Divide::kNever ? "" : " --divide " + divide_of(row));
 }
 
+/// What the precision of the steps does, and how much the order then matters.
+std::string errors_by_precision(const diagnosis::Drift& drift) {
+  std::map<DType, std::vector<DriftRow>> by_precision;
+  for (const DriftRow& row : drift.rows) {
+    if (std::isfinite(row.rms_rel_error)) by_precision[row.accumulate].push_back(row);
+  }
+  std::string text;
+  for (const auto& [precision, rows] : by_precision) {
+    const auto [least, most] = std::ranges::minmax(rows, {}, &DriftRow::rms_rel_error);
+    if (rows.size() == 1) continue;
+    text += fmt::format(" With steps in {}, the rms error is ", name_of(precision));
+    text += most.rms_rel_error <= 1.1 * least.rms_rel_error
+                ? fmt::format("{:.2g} in every order.", most.rms_rel_error)
+                : fmt::format("from {:.2g} ({}) to {:.2g} ({}).", least.rms_rel_error, least.order,
+                              most.rms_rel_error, most.order);
+  }
+  return text;
+}
+
 std::string advice(const AtRanks& at) {
   const diagnosis::Drift& drift = at.drift;
   std::string text = fmt::format("At {} ranks, ", at.ranks);
@@ -140,7 +159,7 @@ std::vector<std::optional<Index>> rank_counts(const std::vector<std::string>& wo
 class DriftCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    declare_request(parser, request_, true, &rank_counts_);
+    declare_request(parser, request_, Scope::kSums, &rank_counts_);
     declare_distribution(parser, request_);
     parser.list("--order", "A,B", "Built-in orders, or files from vrank learn [the built-in ones]",
                 [&](const std::string& name) { options_.orders.push_back(name); });
@@ -194,7 +213,8 @@ class DriftCommand final : public Command {
     }
     std::string text = fmt::format("{}, on {}; errors are relative\n\n{}\n", heading,
                                    backend.kind().name, table(table_of(drifts), kNumberColumns));
-    for (const AtRanks& at : drifts) text += paragraph(advice(at));
+    for (const AtRanks& at : drifts)
+      text += paragraph(advice(at) + (&at == &drifts.back() ? errors_by_precision(at.drift) : ""));
     print(text);
     return kFine;
   }

@@ -23,7 +23,7 @@ class LaunchCommand final : public Command {
     parser.seconds("--timeout", options_.timeout, "End the job after this long [never]");
     parser.seconds("--grace", grace_, "Time between asking a rank to end and killing it [5]");
     parser.footer(
-        "Example: vrank launch -n 4 -- python train.py\n"
+
         "Exit status: that of the first rank to fail.");
   }
 

@@ -59,7 +59,7 @@ class LearnCommand final : public JobCommand {
   LearnCommand() : JobCommand(Purpose::kTest) {}
 
   void declare(Parser& parser) override {
-    declare_request(parser, options.request, true);
+    declare_request(parser, options.request, Scope::kSums);
     declare_placement(parser, "mpi or nccl [mpi]", "Only library has an order to learn");
     parser.text("-o,--output", "FILE", output_, "Save the order, for --order");
   }

@@ -1,8 +1,9 @@
 #include "parser.hpp"
 
 #include <fmt/format.h>
-
+#include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
+
 #include <charconv>
 #include <cmath>
 #include <map>
@@ -21,21 +22,28 @@ struct Entry {
   const char* name;
   const char* about;
   std::unique_ptr<Command> (*make)();
+  const char* example;
 };
 
 constexpr Entry kCommands[] = {
-    {"run", "Compute one result", make_run_command},
+    {"run", "Compute one result", make_run_command, "all-reduce --op max --ranks 512 --shape 1Mi"},
     {"verify", "Compare real collectives with virtual ones; with no problem, the four named ones",
-     make_verify_command},
-    {"check", "Rounding or bug? Judge the tensors that a job has dumped", make_check_command},
-    {"learn", "Find the order in which a library adds", make_learn_command},
-    {"drift", "Compare the error of each way to sum or average, at any scale", make_drift_command},
-    {"bench", "Time a problem on several backends, side by side", make_bench_command},
+     make_verify_command, "all-reduce --ranks 8 --dtype bfloat16"},
+    {"check", "Rounding or bug? Judge the tensors that a job has dumped", make_check_command,
+     "all-reduce rank*.npy --op mean --result mean.npy"},
+    {"learn", "Find the order in which a library adds", make_learn_command,
+     "all-reduce --ranks 6 --shape 64Ki -o order.json"},
+    {"drift", "Compare the error of each way to sum or average, at any scale", make_drift_command,
+     "all-reduce-mean --ranks 1024 --dtype bfloat16"},
+    {"bench", "Time a problem on several backends, side by side", make_bench_command,
+     "all-reduce --ranks 2 -b 8 -e 1M -f 8 --output run.json"},
     {"report", "Turn bench results, nccl-tests and OSU logs into a page or a table",
-     make_report_command},
-    {"predict", "Estimate latencies on a cluster that is not at hand", make_predict_command},
-    {"doctor", "Show what is installed, and what it gets wrong", make_doctor_command},
-    {"launch", "Run a multi-GPU program on the GPUs at hand", make_launch_command},
+     make_report_command, "new.log --baseline old.log -o report.html"},
+    {"predict", "Estimate latencies on a cluster that is not at hand", make_predict_command,
+     "all-reduce --from 1node.log 2nodes.log --nodes 64 --gpus-per-node 8"},
+    {"doctor", "Show what is installed, and what it gets wrong", make_doctor_command, "--ranks 2"},
+    {"launch", "Run a multi-GPU program on the GPUs at hand", make_launch_command,
+     "-n 4 -- python train.py"},
 };
 
 class Help final : public Command {
@@ -77,17 +85,50 @@ std::vector<std::string> split(const std::string& text, std::string_view separat
   return parts;
 }
 
+std::string example_of(const Entry& entry) {
+  return fmt::format("Example: vrank {} {}", entry.name, entry.example);
+}
+
+/// Last to first, as CLI11 takes them, and with the habits of other programs allowed for.
+std::vector<std::string> words_to_parse(std::span<const std::string> arguments) {
+  std::vector<std::string> words(arguments.begin(), arguments.end());
+  if (!words.empty() && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  const auto as_in_mpirun = [](const std::string& word) { return word == "-np" || word == "--np"; };
+  std::replace_if(words.begin(), std::ranges::find(words, "--"), as_in_mpirun, "--ranks");
+  return {words.rbegin(), words.rend()};
+}
+
+InputError bad_usage(const CLI::App& app, const std::string& why) {
+  const std::vector<std::string> rest = app.remaining(true);
+  if (app.get_subcommands().empty()) {
+    return InputError(fmt::format(
+        "{}\n\n{}", rest.empty() ? why : fmt::format("unknown command '{}'", rest[0]), app.help()));
+  }
+  const std::string name = app.get_subcommands().front()->get_name();
+  const bool unexpected = app.remaining_size(true) > 0;
+  return InputError(
+      fmt::format("{}; see vrank {} --help\n{}",
+                  unexpected ? fmt::format("not expected: {}", fmt::join(rest, " ")) : why, name,
+                  example_of(*std::ranges::find(kCommands, name, &Entry::name))));
+}
+
 }  // namespace
 
 Index parse_count(std::string_view option, std::string_view text) {
   return parse_number<Index>(option, text);
 }
 
-void Parser::footer(const std::string& text) { command_.footer(text); }
+void Parser::footer(const std::string& text) {
+  const std::string before = command_.get_footer();
+  command_.footer(before.empty() ? text : before + "\n\n" + text);
+}
 
-void Parser::positional(const std::string& name, std::string& value, const std::string& help,
-                        bool required) {
-  command_.add_option(name, value, help)->required(required);
+void Parser::positional(const std::string& name, const std::string& help, bool required,
+                        const std::function<void(const std::string&)>& take) {
+  command_.add_option_function<std::string>(name, take, help)->required(required);
 }
 
 void Parser::positionals(const std::string& name, std::vector<std::string>& values,
@@ -183,24 +224,31 @@ std::unique_ptr<Command> parse(std::span<const std::string> arguments) {
       "vrank");
   app.set_version_flag("--version", "vrank " VRANK_VERSION);
   app.require_subcommand(0, 1);
-  app.footer(
-      "Exit status: 0 fine, 1 results disagree, 2 bad usage or input, 3 a backend is missing or "
-      "failed, 4 undecided.");
   std::map<const CLI::App*, std::unique_ptr<Command>> commands;
   for (const Entry& entry : kCommands) {
     CLI::App* options = app.add_subcommand(entry.name, entry.about);
     Parser parser(*options);
     (commands[options] = entry.make())->declare(parser);
+    parser.footer(example_of(entry));
   }
+  // Only now, or each command would inherit it.
+  app.footer(
+      "Exit status: 0 fine, 1 results disagree, 2 bad usage or input, 3 a backend is missing or "
+      "failed, 4 undecided.");
+
   try {
-    std::vector<std::string> reversed(arguments.rbegin(), arguments.rend());
+    std::vector<std::string> reversed = words_to_parse(arguments);
     app.parse(reversed);
   } catch (const CLI::Success& shown) {
     std::ostringstream help;
     app.exit(shown, help);
     return std::make_unique<Help>(help.str());
   } catch (const CLI::ParseError& error) {
-    throw InputError(fmt::format("{} (see --help)", error.what()));
+    throw bad_usage(app, error.what());
+  } catch (const InputError&) {
+    // The value of an unknown option is taken for another argument, and is not what went wrong.
+    if (app.remaining_size(true) == 0) throw;
+    throw bad_usage(app, "");
   }
   if (app.get_subcommands().empty()) throw InputError("a command is needed\n\n" + app.help());
   return std::move(commands[app.get_subcommands().front()]);

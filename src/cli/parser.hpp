@@ -26,10 +26,11 @@ class Parser {
 
   /// The heading in the help under which the next options stand.
   void group(std::string heading = "Options") { group_ = std::move(heading); }
+  /// Adds a paragraph to the end of the help.
   void footer(const std::string& text);
 
-  void positional(const std::string& name, std::string& value, const std::string& help,
-                  bool required);
+  void positional(const std::string& name, const std::string& help, bool required,
+                  const std::function<void(const std::string&)>& take);
   void positionals(const std::string& name, std::vector<std::string>& values,
                    const std::string& help, bool required);
 

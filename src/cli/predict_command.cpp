@@ -96,9 +96,11 @@ Json json_of(const predict::Query& query, const Prediction& prediction) {
 class PredictCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.positional("PROBLEM", query_.problem, "Such as all-reduce or all-gather", true);
+    parser.positional(
+        "problem", "The collective, such as all-reduce or all-gather", true,
+        [this](const std::string& name) { query_.problem = problems::own_spelling(name); });
     parser.number("--nodes", nodes_, "Of the cluster in question");
-    parser.number("--gpus-per-node", gpus_, "Its ranks on each node");
+    parser.number("--gpus-per-node", gpus_, "Its ranks on each node [a preset's]");
     sweep_.declare(parser);
     parser.list("--algorithm", "A,B",
                 "Compare these, or all, and pick the fastest [those that the library has]",
@@ -116,7 +118,10 @@ class PredictCommand final : public Command {
   }
 
   int execute(const Invocation& /*invocation*/) override {
-    if (!nodes_ || !gpus_) throw InputError("predict needs --nodes and --gpus-per-node");
+    if (!gpus_ && files_.empty() && !query_.systems.empty())
+      gpus_ = predict::gpus_of_preset(query_.systems[0]);
+    if (!nodes_ || !gpus_)
+      throw InputError(nodes_ ? "predict needs --gpus-per-node" : "predict needs --nodes");
     query_.layout = {*nodes_, *gpus_};
     query_.sizes = sweep_.sizes();
     for (const std::string& file : files_) {

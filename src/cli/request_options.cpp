@@ -10,13 +10,19 @@
 
 namespace vrank::cli {
 
-void declare_request(Parser& parser, problems::Request& request, bool problem_required,
+void declare_request(Parser& parser, problems::Request& request, Scope scope,
                      std::vector<std::string>* rank_counts) {
-  parser.positional("problem", request.problem, "One of the problems below", problem_required);
+  parser.positional(
+      "problem", "The collective: one of those below", scope != Scope::kAnyOrNone,
+      [&](const std::string& name) { request.problem = problems::own_spelling(name); });
   parser.positionals("files", request.files,
                      "One packed tensor (R, ...), or one file a rank: .npy, .npz or .safetensors. "
                      "FILE:NAME picks a tensor",
                      false);
+
+  parser.text("--dtype", "DTYPE",
+              "Such as float32 or bfloat16, which a .npy file cannot say itself. Converts no file",
+              [&](const std::string& name) { request.dtype = parse_dtype(name); });
 
   parser.group("Generated input");
   if (rank_counts != nullptr) {
@@ -28,9 +34,7 @@ void declare_request(Parser& parser, problems::Request& request, bool problem_re
   }
   parser.numbers("--shape", "AxB", request.shape,
                  "Of one rank, such as 16x48 or 16Mi; for importance-sampling, NxD in all");
-  parser.text("--dtype", "DTYPE", "Such as float32, bfloat16 or int64. Never converts a file",
-              [&](const std::string& name) { request.dtype = parse_dtype(name); });
-  parser.number("--seed", request.seed, "[0]");
+  parser.number("--seed", request.seed, "Of the generator [0]");
 
   parser.group("Collectives");
   parser.text("--op", "OP", request.op,
@@ -46,14 +50,18 @@ void declare_request(Parser& parser, problems::Request& request, bool problem_re
   parser.numbers("--lengths", "N,N,...", request.lengths,
                  "The valid prefix of each rank's flattened row");
 
-  parser.group("importance-sampling");
-  parser.text("--model", "FILE", request.model,
-              "Holds mix_weights, mix_mus, mix_stds, q_mu and q_std");
-  parser.number("--components", request.components, "K of a generated model [3]");
+  if (scope != Scope::kSums) {
+    parser.group("importance-sampling");
+    parser.text("--model", "FILE", request.model,
+                "Holds mix_weights, mix_mus, mix_stds, q_mu and q_std");
+    parser.number("--components", request.components, "K of a generated model [3]");
+  }
 
   std::string footer = "Problems:";
-  for (const auto& entry : problems::problem_names())
-    footer += fmt::format("\n  {:<28}{}", entry.name, entry.about);
+  for (const auto& entry : problems::problem_names()) {
+    if (scope != Scope::kSums || entry.adds)
+      footer += fmt::format("\n  {:<28}{}", entry.name, entry.about);
+  }
   parser.footer(footer);
   parser.group();
 }

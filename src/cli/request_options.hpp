@@ -7,9 +7,12 @@
 
 namespace vrank::cli {
 
+/// Which problems a command takes.
+enum class Scope : std::uint8_t { kAny, kAnyOrNone, kSums };
+
 /// The problem, its files or generated input, and its own options. With `rank_counts`, --ranks
 /// takes a list and leaves it there.
-void declare_request(Parser& parser, problems::Request& request, bool problem_required,
+void declare_request(Parser& parser, problems::Request& request, Scope scope,
                      std::vector<std::string>* rank_counts = nullptr);
 
 /// --distribution and --scale.

@@ -24,7 +24,7 @@ class RunCommand final : public JobCommand {
   RunCommand() : JobCommand(Purpose::kOneResult) {}
 
   void declare(Parser& parser) override {
-    declare_request(parser, options.request, true);
+    declare_request(parser, options.request, Scope::kAny);
     declare_distribution(parser, options.request);
     declare_rounding(parser, options.request.rounding, "Add as a real library does");
     declare_placement(parser, "cpu, cuda, mpi, nccl or auto [auto]",

@@ -26,7 +26,7 @@ class VerifyCommand final : public JobCommand {
   VerifyCommand() : JobCommand(Purpose::kTest) {}
 
   void declare(Parser& parser) override {
-    declare_request(parser, options.request, false);
+    declare_request(parser, options.request, Scope::kAnyOrNone);
     declare_distribution(parser, options.request);
     declare_placement(parser, "mpi, nccl or mpi,nccl [all that are there]",
                       "library or ordered [both]");

@@ -55,6 +55,12 @@ std::string explain(const oracle::Cause& cause) {
                          *cause.rank, cause.kind == Kind::kMissingRank ? "left out" : "taken twice",
                          cause.others_fit ? " Other ranks would fit as well." : "");
     case Kind::kScaled:
+      if (cause.other_op) {
+        return fmt::format(
+            "The values are the right ones times {0:.6g}, as if the job took the {1}. If it means "
+            "to, check it with the op {1}.",
+            *cause.factor, *cause.factor < 1 ? "mean" : "sum");
+      }
       return fmt::format(
           "The values are the right ones times {:.6g}. If the job applies a factor on purpose, "
           "give it as the scale.",

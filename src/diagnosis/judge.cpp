@@ -66,6 +66,7 @@ Finding differences(std::span<const std::byte> copy, const std::byte* trusted, I
     if (size_of(finding.first.dtype) == element_size)
       finding.first.due_bits = oracle::element_at(finding.first.dtype, trusted + at, 0).bits;
   }
+  finding.compared = finding.wrong;  // those that agree count once, with the trusted copy
   return finding;
 }
 

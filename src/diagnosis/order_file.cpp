@@ -1,7 +1,6 @@
 #include <vrank/diagnosis/order_file.hpp>
 
 #include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
 #include <vrank/diagnosis/orders.hpp>

@@ -1,15 +1,21 @@
 #include <vrank/files/rank_order.hpp>
-#include <vrank/text.hpp>
+
+#include <glob.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <tuple>
 #include <utility>
+
+#include <vrank/text.hpp>
 
 #include "failure.hpp"
 
@@ -182,6 +188,24 @@ std::vector<std::string> in_rank_order(std::vector<std::string> specs) {
     sorted.push_back(spec);
   }
   return sorted;
+}
+
+std::vector<std::string> rank_files(const std::vector<std::string>& specs) {
+  std::vector<std::string> all;
+  for (const std::string& spec : specs) {
+    const std::size_t colon = std::min(spec.find(':', spec.find_first_of("*?[")), spec.size());
+    const std::string pattern = spec.substr(0, colon);
+    glob_t found = {};
+    const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+    if (colon == spec.size() || access(spec.c_str(), F_OK) == 0 ||
+        access(pattern.c_str(), F_OK) == 0 || glob(pattern.c_str(), 0, nullptr, &found) != 0) {
+      all.push_back(spec);
+      continue;
+    }
+    for (const char* path : std::span(found.gl_pathv, found.gl_pathc))
+      all.push_back(path + spec.substr(colon));
+  }
+  return in_rank_order(std::move(all));
 }
 
 }  // namespace vrank::files

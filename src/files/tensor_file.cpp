@@ -41,7 +41,7 @@ Request split(const std::string& spec, std::optional<DType> expected) {
 [[noreturn]] void refuse_pickle() {
   fail(
       "this is a PyTorch file or another pickle, and pickles are never loaded; convert it, as in "
-      "safetensors.torch.save_file({{'x': torch.load(f)}}, 'x.safetensors')");
+      "safetensors.torch.save_file({{'x': torch.load(f)}}, f + '.safetensors')");
 }
 
 [[noreturn]] void refuse_unknown(std::string_view start) {

@@ -40,7 +40,10 @@ std::string read_text(const std::string& path, Index most_bytes) {
       text.append(piece.data(), got);
       if (std::ssize(text) > most_bytes) fail("this is over the limit of {} bytes", most_bytes);
     }
-    if (std::ferror(file.get()) != 0) fail_with_errno("read");
+    if (std::ferror(file.get()) != 0) {
+      if (errno == EISDIR) fail("this is a directory; name the files in it");
+      fail_with_errno("read");
+    }
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return from_utf16(text);
     return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
   });

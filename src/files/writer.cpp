@@ -1,5 +1,4 @@
 #include <vrank/files/writer.hpp>
-#include <vrank/text.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -7,6 +6,8 @@
 #include <optional>
 #include <set>
 #include <stdexcept>
+
+#include <vrank/text.hpp>
 
 #include "npy.hpp"
 #include "pending_file.hpp"

@@ -1,5 +1,4 @@
 #include <vrank/latency/hardware.hpp>
-#include <vrank/real/process.hpp>
 
 #include <sched.h>
 #include <unistd.h>
@@ -7,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+
+#include <vrank/real/process.hpp>
 
 namespace vrank::latency {
 namespace {

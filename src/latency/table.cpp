@@ -1,8 +1,9 @@
 #include <vrank/latency/table.hpp>
-#include <vrank/text.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include <vrank/text.hpp>
 
 namespace vrank::latency {
 namespace {

@@ -10,9 +10,9 @@
 #include <string>
 
 #include <vrank/launcher/launch.hpp>
-
 #include <vrank/real/handle.hpp>
 #include <vrank/real/offspring.hpp>
+
 #include "relay.hpp"
 #include "stand_in.hpp"
 

@@ -78,9 +78,7 @@ std::optional<Cause> cause_in_movement(const Claim& claim, Source& input, const 
   return cause;
 }
 
-}  // namespace
-
-void examine(const Claim& claim, Source& input, const ResultReader& got, Finding& finding) {
+void look_closer(const Claim& claim, Source& input, const ResultReader& got, Finding& finding) {
   if (finding.verdict == Verdict::kRounding && adds_floats(claim) && !claim.units.empty()) {
     const Index row = claim.pattern.kind == vrank::Kind::kScan ? claim.units.end - 1 : 0;
     return doubt(Window(claim, input, got, row), finding);
@@ -102,6 +100,16 @@ void examine(const Claim& claim, Source& input, const ResultReader& got, Finding
     cause = {Kind::kUnwritten};
   }
   finding.cause = differ && cause.kind == Kind::kUnknown ? Cause{Kind::kRanksDiffer} : cause;
+}
+
+}  // namespace
+
+void examine(const Claim& claim, Source& input, const ResultReader& got, Finding& finding) {
+  look_closer(claim, input, got, finding);
+  if (!finding.cause.factor || claim.scale != 1 || claim.pattern.kind == vrank::Kind::kScan) return;
+  const auto ranks = static_cast<double>(claim.pattern.ranks);
+  const double to_other = claim.op == "sum" ? 1 / ranks : ranks;
+  finding.cause.other_op = ranks > 1 && std::abs(*finding.cause.factor / to_other - 1) < 0.02;
 }
 
 }  // namespace vrank::oracle

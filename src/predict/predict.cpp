@@ -64,11 +64,11 @@ Given given_parameters(const Figures& figures, Layout layout) {
 
 Kind kind_of(const std::string& problem) {
   if (const auto kind = problems::kind_named(problem)) return *kind;
-  problems::make_problem({problem});  // refuses an unknown name, and lists the known ones
+
   throw InputError(fmt::format(
       "the time of {} is local work, which no link explains. Its ranks exchange only a few numbers "
       "for each dimension: predict an all-reduce of that size",
-      problem));
+      problems::own_spelling(problem)));
 }
 
 Basis basis_of(const Query& query, Kind kind) {
@@ -77,7 +77,9 @@ Basis basis_of(const Query& query, Kind kind) {
     fit(basis, kind);
     return basis;
   }
-  if (query.route) throw InputError("--route picks measurements, so it needs --from");
+  if (query.route || query.dtype)
+    throw InputError(fmt::format("{} picks measurements, so it needs --from",
+                                 query.route ? "--route" : "--dtype"));
   if (query.systems.empty()) {
     const Library library = query.library.value_or(Library::kNccl);
     return {"the given figures", library, typical_parameters(library)};
@@ -125,7 +127,8 @@ void require_links(const Basis& basis, const Given& given, Layout layout) {
   }
   if (text.empty()) return;
   text += "Or give such measurements with --from";
-  if (basis.samples.empty()) text += ", or a preset with --system:" + describe_presets();
+  if (!basis.measured)
+    text += ", or with --system a preset that has such a link:" + describe_presets();
   throw InputError(text);
 }
 

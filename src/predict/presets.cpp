@@ -29,7 +29,20 @@ const std::vector<Preset>& presets() {
   return all;
 }
 
+const Preset& preset_called(const std::string& name) {
+  const auto preset = std::ranges::find(presets(), name, &Preset::name);
+  if (preset == presets().end()) {
+    throw InputError(fmt::format("--system: without --from, '{}' must be one of the presets:{}",
+                                 name, describe_presets()));
+  }
+  return *preset;
+}
+
 }  // namespace
+
+Index gpus_of_preset(const std::string& name) {
+  return preset_called(name).fits[0].extent.layouts.back().gpus;
+}
 
 std::string describe_presets() {
   std::string text;
@@ -39,14 +52,10 @@ std::string describe_presets() {
 }
 
 Basis load_preset(const std::string& name, Kind kind) {
-  const auto preset = std::ranges::find(presets(), name, &Preset::name);
-  if (preset == presets().end()) {
-    throw InputError(fmt::format("--system: without --from, '{}' must be one of the presets:{}",
-                                 name, describe_presets()));
-  }
-  const auto own = std::ranges::find(preset->fits, kind, &Preset::Fit::kind);
-  const Preset::Fit& fit = own == preset->fits.end() ? preset->fits.front() : *own;
-  Basis basis = {.origin = fmt::format("the preset {} ({})", name, preset->about),
+  const Preset& preset = preset_called(name);
+  const auto own = std::ranges::find(preset.fits, kind, &Preset::Fit::kind);
+  const Preset::Fit& fit = own == preset.fits.end() ? preset.fits.front() : *own;
+  Basis basis = {.origin = fmt::format("the preset {} ({})", name, preset.about),
                  .parameters = fit.parameters,
                  .scatter = fit.extent.misfit};
   for (const Layout layout : fit.extent.layouts) {

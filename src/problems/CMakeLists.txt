@@ -3,5 +3,5 @@ vrank_library(problems
           collective_problem.cpp dumps.cpp input.cpp model.cpp results.cpp run.cpp sampling_execution.cpp sampling_problem.cpp
           staged.cpp verify.cpp
   PUBLIC vrank::diagnosis
-  PRIVATE vrank::files fmt::fmt OpenMP::OpenMP_CXX)
+  PRIVATE vrank::files vrank::text fmt::fmt OpenMP::OpenMP_CXX)
 target_include_directories(vrank_problems SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

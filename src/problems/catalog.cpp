@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <vrank/text.hpp>
+
 #include "digest.hpp"
 
 namespace vrank::problems {
@@ -49,6 +51,18 @@ const std::vector<Entry>& catalog() {
   return entries;
 }
 
+const Entry& entry_called(std::string_view name) {
+  const std::string letters = letters_of(name);
+  std::string names;
+  for (const Entry& entry : catalog()) {
+    if (letters_of(entry.name) == letters) return entry;
+    names += fmt::format("\n  {:<28}{}", entry.name, entry.about);
+  }
+  const bool is_file = name.find_first_of("./") != std::string_view::npos;
+  throw InputError(fmt::format("unknown problem '{}'{}. The problems are:{}", name,
+                               is_file ? "; name the collective before the files" : "", names));
+}
+
 /// An option that would be ignored is a mistake that the user should hear of.
 void refuse_unused_options(const Entry& entry, const Request& request) {
   const auto refuse = [&](bool unused, std::string_view option) {
@@ -76,10 +90,15 @@ void refuse_unused_options(const Entry& entry, const Request& request) {
 
 std::vector<ProblemName> problem_names() {
   std::vector<ProblemName> names;
-  for (const Entry& entry : catalog())
-    names.push_back({entry.name, entry.about, entry.family != Family::kGeneral});
+  for (const Entry& entry : catalog()) {
+    const bool adds = reduces(entry.kind) && entry.kind != Kind::kScan &&
+                      (entry.op == "sum" || entry.op == "mean");
+    names.push_back({entry.name, entry.about, entry.family != Family::kGeneral, adds});
+  }
   return names;
 }
+
+std::string_view own_spelling(std::string_view problem) { return entry_called(problem).name; }
 
 std::optional<Kind> kind_named(std::string_view name) {
   const auto entry = std::ranges::find(catalog(), name, &Entry::name);
@@ -88,16 +107,10 @@ std::optional<Kind> kind_named(std::string_view name) {
 }
 
 std::unique_ptr<Problem> make_problem(const Request& request) {
-  const auto entry = std::ranges::find(catalog(), request.problem, &Entry::name);
-  if (entry == catalog().end()) {
-    std::string names;
-    for (const Entry& known : catalog()) names += fmt::format("\n  {}", known.name);
-    throw InputError(
-        fmt::format("unknown problem '{}'. The problems are:{}", request.problem, names));
-  }
-  refuse_unused_options(*entry, request);
-  return (entry->family == Family::kSampling ? make_sampling_problem : make_collective_problem)(
-      *entry, request);
+  const Entry& entry = entry_called(request.problem);
+  refuse_unused_options(entry, request);
+  return (entry.family == Family::kSampling ? make_sampling_problem : make_collective_problem)(
+      entry, request);
 }
 
 std::string term_of(const std::vector<Index>& numbers) {

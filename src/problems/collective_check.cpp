@@ -2,8 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
-#include <vrank/files/rank_order.hpp>
+#include <vrank/text.hpp>
 
 #include "collective_problem.hpp"
 
@@ -23,30 +24,42 @@ TensorFile open_any(const std::string& spec, DType output, std::optional<DType> 
   }
 }
 
-/// A result may have stayed in the dtype of a narrower wire.
+InputError other_dtype(const TensorFile& file, DType output) {
+  const DType dtype = file.info().dtype;
+  const bool could_be_wire =
+      is_float(dtype) && is_float(output) && size_of(dtype) != size_of(output);
+  return InputError(fmt::format(
+      "{} holds {} values, but {} is expected{}", file.label(), name_of(dtype), name_of(output),
+      could_be_wire ? fmt::format("; if the job reduced in {0}, give --wire {0}", name_of(dtype))
+                    : ""));
+}
+
+/// A result may have stayed in the dtype of a narrower wire, or been widened for saving.
 TensorFile open_result(const std::string& spec, DType output, std::optional<DType> wire) {
   TensorFile file = open_any(spec, output, wire);
   const DType dtype = file.info().dtype;
-  const bool narrower = is_float(dtype) && is_float(output) && size_of(dtype) < size_of(output);
-  const bool wider = is_float(dtype) && is_float(output) && size_of(dtype) > size_of(output);
-  if (dtype == output || (narrower && dtype == wire)) return file;
-  throw InputError(fmt::format(
-      "{} holds {}, but the result is {}{}", file.label(), name_of(dtype), name_of(output),
-      narrower || wider
-          ? fmt::format("; if the job reduced in {0}, give --wire {0}", name_of(dtype))
-          : ""));
+  const bool floats = is_float(dtype) && is_float(output);
+  const bool on_wire = size_of(dtype) < size_of(output) && dtype == wire;
+  if (dtype == output || (floats && (on_wire || size_of(dtype) > size_of(output)))) return file;
+  throw other_dtype(file, output);
 }
 
-/// Floats are widened, which is exact.
-void read_widened(DType from, DType to, Index count, std::byte* out,
-                  const std::function<void(std::byte*)>& read) {
-  if (from == to) return read(out);
-  visit_float(from, [&]<class Narrow>(std::type_identity<Narrow>) {
-    std::vector<Narrow> values(count);
+/// Returns whether the floats have all kept their values.
+bool read_converted(DType from, DType to, Index count, std::byte* out,
+                    const std::function<void(std::byte*)>& read) {
+  if (from == to) {
+    read(out);
+    return true;
+  }
+  return visit_float(from, [&]<class Stored>(std::type_identity<Stored>) {
+    std::vector<Stored> values(count);
     read(reinterpret_cast<std::byte*>(values.data()));
-    visit_float(to, [&]<class T>(std::type_identity<T>) {
-      std::ranges::transform(values, reinterpret_cast<T*>(out),
-                             [](Narrow x) { return convert<T>(widen(x)); });
+    return visit_float(to, [&]<class T>(std::type_identity<T>) {
+      T* converted = reinterpret_cast<T*>(out);
+      std::ranges::transform(values, converted, [](Stored x) { return convert<T>(widen(x)); });
+      const auto kept = [](Stored x, T y) { return widen(x) == widen(y) || is_nan(x); };
+      return sizeof(T) > sizeof(Stored) ||
+             std::equal(values.begin(), values.end(), converted, kept);
     });
   });
 }
@@ -55,8 +68,8 @@ void read_widened(DType from, DType to, Index count, std::byte* out,
 CollectiveJob widened(CollectiveJob job, DType wire) {
   job.input.read = [read = job.input.read, from = job.input.dtype, wire](Range rows, Range columns,
                                                                          std::byte* out) {
-    read_widened(from, wire, rows.size() * columns.size(), out,
-                 [&](std::byte* to) { read(rows, columns, to); });
+    read_converted(from, wire, rows.size() * columns.size(), out,
+                   [&](std::byte* to) { read(rows, columns, to); });
   };
   job.input.dtype = wire;
   job.collective = {job.collective.pattern, packed::find_reduction(job.collective.op(), wire)};
@@ -66,8 +79,11 @@ CollectiveJob widened(CollectiveJob job, DType wire) {
 void read_as(DType output, const TensorFile& file, Range elements, std::byte* out) {
   const TensorInfo& info = file.info();
   if (elements.empty()) return;
-  read_widened(info.dtype, output, elements.size(), out,
-               [&](std::byte* to) { file.read(element_count(info.shape), {0, 1}, elements, to); });
+  const auto read = [&](std::byte* to) {
+    file.read(element_count(info.shape), {0, 1}, elements, to);
+  };
+  if (!read_converted(info.dtype, output, elements.size(), out, read))
+    throw other_dtype(file, output);
 }
 
 class ResultFiles {
@@ -75,8 +91,7 @@ class ResultFiles {
   ResultFiles(const CollectiveJob& job, const Shape& whole, const std::vector<std::string>& specs,
               std::optional<DType> wire)
       : job_(job) {
-    for (const std::string& spec : files::in_rank_order(specs))
-      files_.push_back(open_result(spec, output_, wire));
+    for (const std::string& spec : specs) files_.push_back(open_result(spec, output_, wire));
     const Index ranks = job.mesh.ranks();
     const Shape& first = files_[0].info().shape;
     const Shape of_group = pattern_.result_shape(job.input.row_shape);
@@ -89,9 +104,12 @@ class ResultFiles {
     }
     if (pattern_.kind == Kind::kReduce || pattern_.kind == Kind::kGather)
       throw InputError("only the root has this result, so --result takes one file");
-    if (std::ssize(files_) != ranks && (!pattern_.replicated() || job.mesh.groups() > 1)) {
-      throw InputError(fmt::format(
-          "there are {} results for {} ranks; give one file, or one a rank", files_.size(), ranks));
+    const bool one_a_process =
+        pattern_.replicated() && job.mesh.groups() == 1 && job.processes.value_or(ranks) < ranks;
+    if (std::ssize(files_) != (one_a_process ? *job.processes : ranks)) {
+      throw InputError(
+          fmt::format("there are {} results for {}; give one file, or one for each", files_.size(),
+                      one_a_process ? counted(*job.processes, "process") : counted(ranks, "rank")));
     }
     for (Index rank = 0; rank < std::ssize(files_); ++rank) {
       const Index member = job.mesh.member_of(rank);
@@ -130,11 +148,15 @@ class ResultFiles {
 
   void require(const TensorFile& file, bool holds, const Shape& due) const {
     if (holds) return;
-    const bool scatters = cuts_rows(pattern_.kind) && files_.size() > 1;
-    throw InputError(
-        fmt::format("{} has the shape {}, but the result there has {}{}", file.label(),
-                    to_string(file.info().shape), to_string(due),
-                    scatters ? "; give --counts for other blocks, and cut off any padding" : ""));
+    const bool parts =
+        element_count(file.info().shape) <= ceil_div(pattern_.columns, pattern_.ranks);
+    const char* hint = "";
+    if (files_.size() > 1 && cuts_rows(pattern_.kind))
+      hint = "; give --counts for other blocks, and cut off any padding";
+    if (files_.size() > 1 && pattern_.kind == Kind::kAllReduce && parts)
+      hint = "; if each rank got one block, this is a reduce-scatter";
+    throw InputError(fmt::format("{} has the shape {}, but the result there has {}{}", file.label(),
+                                 to_string(file.info().shape), to_string(due), hint));
   }
 
   void read_whole(Index group, Range elements, std::byte* out) const {
@@ -171,6 +193,15 @@ class ResultFiles {
 diagnosis::Checked check_collective(const CollectiveJob& job, const Summary& summary,
                                     const std::vector<std::string>& results,
                                     const diagnosis::CheckOptions& options) {
+  const auto is_input = [&](const std::string& result) {
+    return std::ranges::any_of(summary.files, [&](const std::string& input) {
+      std::error_code ignored;
+      return input == result || std::filesystem::equivalent(input, result, ignored);
+    });
+  };
+  if (const std::string& both = results[0];
+      reduces(summary.kind) && summary.files.size() > 1 && is_input(both))
+    throw InputError(both + " is both the result and one rank's input; has a pattern caught it?");
   const DType output = job.collective.output;
   if (const auto wire = options.wire; wire && is_float(*wire) && size_of(*wire) > size_of(output) &&
                                       job.input.read && diagnosis::takes_order(job.collective) &&
@@ -187,7 +218,15 @@ diagnosis::Checked check_collective(const CollectiveJob& job, const Summary& sum
     };
     diagnosis::Checked checked =
         diagnosis::check(job.collective, {input, dumped.copies_of(group)}, options);
-    if (job.mesh.groups() > 1) job.locate(group, checked.finding);
+    if (job.mesh.groups() > 1) {
+      job.locate(group, checked.finding);
+    } else if (job.processes.value_or(summary.ranks) < summary.ranks && results.size() > 1 &&
+               job.collective.pattern.replicated()) {
+      Index& holder = checked.finding.first.rank;
+      holder = real::RankBlocks(summary.ranks,
+                                static_cast<int>(*job.processes))[static_cast<int>(holder)]
+                   .begin;
+    }
     if (group == 0 || checked.finding.verdict > all.finding.verdict) all.order = checked.order;
     all.finding.merge(checked.finding);
   }

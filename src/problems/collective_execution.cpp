@@ -159,6 +159,8 @@ class CollectiveExecution final : public Execution {
     }
     const bool one_copy_each = job_.mesh.groups() == 1 || backend_.processes() == job_.mesh.ranks();
     if (finding.ground == oracle::Ground::kRanksDiffer && one_copy_each) {
+      if (backend_.processes() < job_.mesh.ranks())
+        saved.option("--processes", std::to_string(backend_.processes()));
       saved.copies({{"result", collective_.output, pattern_.result_shape(input_.row_shape)}},
                    packed::OnHost(engine_, out_, held_bytes_).bytes());
     } else {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include <vrank/files/rank_order.hpp>
+
 namespace vrank::problems {
 namespace {
 
@@ -120,6 +122,7 @@ class CollectiveProblem final : public Problem {
     if (entry.family == Family::kGeneral) summary_.op = collective.op();
     job_.collective.rounding = diagnosis::make_rounding(request.rounding, collective);
     job_.order_is_given = request.rounding.order.has_value();
+    job_.processes = request.processes;
     record_options(request);
     summary_.group_ranks = pattern.ranks;
     summary_.size_bytes = pattern.blocks.total() * size_of(collective.input);
@@ -168,7 +171,7 @@ class CollectiveProblem final : public Problem {
 
   [[nodiscard]] diagnosis::Checked check(const std::vector<std::string>& results,
                                          const diagnosis::CheckOptions& options) const override {
-    return check_collective(job_, summary_, results, options);
+    return check_collective(job_, summary_, files::rank_files(results), options);
   }
 
   [[nodiscard]] const packed::Collective* collective() const override { return &job_.collective; }

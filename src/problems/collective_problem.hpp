@@ -12,6 +12,7 @@ struct CollectiveJob {
   /// The options that state the collective, and their values.
   Terms options = {};
   bool order_is_given = false;
+  std::optional<Index> processes = {};  ///< if the user has said how many
 
   /// Whether the whole result is a row for each rank, in rank order. Else it is group after group.
   [[nodiscard]] bool result_by_rank() const {

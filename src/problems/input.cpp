@@ -30,7 +30,7 @@ Input packed_input(const TensorFile& file) {
 
 std::vector<TensorFile> open_files(const Request& request) {
   std::vector<TensorFile> opened;
-  for (const std::string& spec : files::in_rank_order(request.files)) {
+  for (const std::string& spec : files::rank_files(request.files)) {
     const TensorFile& file = opened.emplace_back(TensorFile::open(spec, request.dtype));
     if (file.info().dtype != opened[0].info().dtype) {
       throw InputError(fmt::format("{} holds {}, but {} holds {}", file.label(),

@@ -192,7 +192,7 @@ oracle::Finding check_sampling(const SamplingJob& job, const Summary& summary,
                                const std::vector<std::string>& results) {
   const auto host = packed::make_cpu_engine();
   std::vector<std::vector<std::byte>> copies;
-  for (const std::string& path : files::in_rank_order(results)) {
+  for (const std::string& path : files::rank_files(results)) {
     std::vector<std::byte>& copy = copies.emplace_back();
     for (const TensorInfo& due : summary.outputs) {
       const auto file = files::TensorFile::open_named(path, due.name);

@@ -2,11 +2,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <numeric>
+
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "scattered.hpp"
-
-#include <numeric>
 
 namespace vrank::python {
 namespace {

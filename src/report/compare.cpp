@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -7,6 +9,7 @@
 #include <vrank/latency/statistics.hpp>
 
 #include "series.hpp"
+#include "text.hpp"
 
 namespace vrank::report {
 namespace {
@@ -101,6 +104,19 @@ Index count_early_stops(const Report& report) {
 
 Subject subject_of(const Record& record) {
   return {record.system, record.collective, conditions_of(record)};
+}
+
+std::string conflict(const Record& record, const Record& baseline) {
+  constexpr std::array kNames = {"ranks", "nodes", "backend", "route",
+                                 "dtype", "op",    "cache",   "order"};
+  const Conditions ours = conditions_of(record);
+  const Conditions theirs = conditions_of(baseline);
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    if (!ours[i].empty() && !theirs[i].empty() && ours[i] != theirs[i])
+      return fmt::format("{} {}, against {} in the baseline", kNames.at(i), excerpt(ours[i]),
+                         excerpt(theirs[i]));
+  }
+  return "";
 }
 
 std::string qualified(const std::string& system, const std::string& file) {

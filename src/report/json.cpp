@@ -1,8 +1,9 @@
 // The JSON of vrank and of nccl-tests. The only file here that sees the JSON library.
+#include <nlohmann/json.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include <vrank/error.hpp>
 #include <vrank/report/report.hpp>
@@ -174,19 +175,24 @@ Json describe(const Record& record) {
   return row;
 }
 
-Json describe(const Report& report, const Gate& gate) {
-  Json slower = Json::array();
-  for (const Ratio& ratio : gate.slower) {
-    slower.push_back({{"series", report.series[ratio.series].full_name},
-                      {"bytes", ratio.bytes},
-                      {"in_place", ratio.in_place},
-                      {"time_us", ratio.time_us},
-                      {"baseline_us", ratio.baseline_us}});
+Json describe(const Report& report, const std::vector<Ratio>& ratios) {
+  Json all = Json::array();
+  for (const Ratio& ratio : ratios) {
+    all.push_back({{"series", report.series[ratio.series].full_name},
+                   {"bytes", ratio.bytes},
+                   {"in_place", ratio.in_place},
+                   {"time_us", ratio.time_us},
+                   {"baseline_us", ratio.baseline_us},
+                   {"ratio", ratio.value()}});
   }
+  return all;
+}
+
+Json describe(const Report& report, const Gate& gate) {
   return {{"ok", gate.outcome == Outcome::kPassed},
           {"percent", gate.percent},
           {"compared", gate.compared},
-          {"slower", slower},
+          {"slower", describe(report, gate.slower)},
           {"wrong", gate.wrong},
           {"not_in_baseline", gate.not_in_baseline},
           {"only_in_baseline", gate.only_in_baseline},
@@ -218,6 +224,7 @@ std::string to_json(const Report& report) {
   const Json document = {{"format_version", kFormatVersion},
                          {"runs", report.runs},
                          {"rows", rows},
+                         {"ratios", describe(report, report.ratios)},
                          {"notes", report.notes},
                          {"gate", report.gate ? describe(report, *report.gate) : Json()}};
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -18,12 +18,6 @@ constexpr std::string_view kCollectives[] = {
     "all-to-all", "broadcast",      "reduce",       "gather-v",   "gather",       "scatter-v",
     "scatter",    "scan",           "sendrecv",     "hypercube",  "barrier",      "point-to-point"};
 
-std::string letters_of(std::string_view text) {
-  std::string letters = lower(text);
-  std::erase_if(letters, [](char c) { return !is_letter(c); });
-  return letters;
-}
-
 }  // namespace
 
 std::string_view collective_in(std::string_view title) {

@@ -139,10 +139,13 @@ Report make_report(const ReportRequest& request) {
   if (!request.fail_above) return report;
   report.gate = judge(report, *request.fail_above, sides.whole);
   if (report.gate->compared == 0) {
-    throw InputError(with_notes(
-        "nothing was compared: no row has a row of the baseline with its collective, size, ranks, "
-        "nodes, backend, route, dtype, op, cache and order",
-        report));
+    std::string message = "nothing was compared";
+    if (!report.ratios.empty()) {
+      const Ratio& closest = report.ratios[0];
+      message += ": the runs differ, with " + conflict(report.series[closest.series].records[0],
+                                                       report.series[closest.baseline].records[0]);
+    }
+    throw InputError(with_notes(message, report));
   }
   return report;
 }

@@ -30,6 +30,9 @@ using Conditions = std::array<std::string, 8>;
 using Subject = std::tuple<std::string, std::string, Conditions>;
 Subject subject_of(const Record& record);
 
+/// The first of the conditions that both state, and in which they differ, with both values.
+std::string conflict(const Record& record, const Record& baseline);
+
 /// A system's name, told from its namesake in another file.
 std::string qualified(const std::string& system, const std::string& file);
 

@@ -11,23 +11,28 @@
 namespace vrank::report {
 namespace {
 
-/// The geometric mean of the series' ratios, out of place.
-std::string mean_ratio(const Report& report, std::size_t series) {
+/// Of the series' ratios, out of place: their geometric mean, and the largest with its size.
+std::pair<std::string, std::string> mean_and_worst(const Report& report, std::size_t series) {
   double sum = 0;
   double count = 0;
+  const Ratio* worst = nullptr;
   for (const Ratio& ratio : std::ranges::equal_range(report.ratios, series, {}, &Ratio::series)) {
     if (ratio.in_place) continue;
     sum += std::log(ratio.value());
     ++count;
+    if (worst == nullptr || ratio.value() > worst->value()) worst = &ratio;
   }
-  return count == 0 ? "-" : fmt::format("{:.3f}", std::exp(sum / count));
+  if (worst == nullptr) return {"-", "-"};
+  return {fmt::format("{:.3f}", std::exp(sum / count)),
+          fmt::format("{:.2f} at {}", worst->value(), latency::size_text(worst->bytes))};
 }
 
 }  // namespace
 
 Summary summarise(const Report& report) {
-  std::vector<std::vector<std::string>> table = {
-      {"collective", "series", "rows", "sizes", "first us", "best busbw GB/s", "ratio", ""}};
+  std::vector<std::vector<std::string>> table = {{"collective", "series", "rows", "sizes",
+                                                  "first size us", "best busbw GB/s",
+                                                  "time / baseline", "worst", ""}};
   for (std::size_t i = 0; i < report.series.size(); ++i) {
     const Series& series = report.series[i];
     const Record* first = series.records.data();
@@ -38,14 +43,15 @@ Summary summarise(const Report& report) {
       last = std::max(last, record.bytes);
       best = std::max(best, bus_bandwidth(record));
     }
+    const auto [mean, worst] = mean_and_worst(report, i);
     table.push_back(
         {collective_title(*first), series.name, std::to_string(series.records.size()),
          fmt::format("{} to {}", latency::size_text(first->bytes), latency::size_text(last)),
-         fmt::format("{:.2f}", first->time_us), best ? fmt::format("{:.2f}", *best) : "-",
-         mean_ratio(report, i), caveats(series)});
+         fmt::format("{:.2f}", first->time_us), best ? fmt::format("{:.2f}", *best) : "-", mean,
+         worst, caveats(series)});
   }
-  if (!report.ratios.empty()) return {table, "llrrrrr"};
-  for (auto& row : table) row.erase(row.end() - 2);
+  if (!report.ratios.empty()) return {table, "llrrrrrr"};
+  for (auto& row : table) row.erase(row.end() - 3, row.end() - 1);
   return {table, "llrrrr"};
 }
 

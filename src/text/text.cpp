@@ -19,6 +19,12 @@ std::string lower(std::string_view text) {
   return lowered;
 }
 
+std::string letters_of(std::string_view text) {
+  std::string letters = lower(text);
+  std::erase_if(letters, [](char c) { return c < 'a' || c > 'z'; });
+  return letters;
+}
+
 std::optional<double> parse_real(std::string_view text) {
   double value = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from program import LOCAL_MPI, VRANK, execute, vrank
+from program import LOCAL_MPI, VRANK, execute, vrank, vrank_json
 
 
 @pytest.fixture
@@ -155,3 +155,25 @@ def test_a_launcher_of_another_mpi():
     foreign = {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}
     result = vrank("verify --backend mpi", env=LOCAL_MPI | foreign, status=3)
     assert "the launcher started 2 processes, but MPI counts 1" in result.stderr
+
+
+def test_names_as_other_programs_spell_them():
+    report = vrank_json("run AllReduce --op avg --dtype bf16 -np 3")
+    named = [report[key] for key in ("problem", "op", "dtype", "ranks")]
+    assert named == ["all-reduce", "mean", "bfloat16", 3]
+    assert vrank("help check").stdout == vrank("check --help").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("chek all-reduce", "unknown command 'chek'"),
+        ("verify all-reduce -N -g", "not expected: -N -g"),
+        ("verify -n 4", "not expected: -n"),
+        ("drift --ranks 8", "Example: vrank drift all-reduce-mean"),
+        ("check rank0.npy --result sum.npy", "name the collective before the files"),
+        ("run all-reduce --op SUM", "unknown op 'SUM'; the ops are sum,"),
+    ],
+)
+def test_slips_in_usage(arguments, message):
+    assert message in vrank(arguments, status=2).stderr

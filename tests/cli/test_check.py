@@ -200,15 +200,50 @@ def test_a_fault_far_into_a_large_tensor(check, rng):
 
 def test_results_that_do_not_fit(save, x):
     def refusal(*results, options=""):
-        return vrank(
-            "check all-reduce", save(x), options, "--result", *map(save, results), status=2
-        ).stderr
+        paths = [save(result, f"got{rank}.npy") for rank, result in enumerate(results)]
+        return vrank("check all-reduce", save(x), options, "--result", *paths, status=2).stderr
 
     assert "(30, 20)" in refusal(x[0].T)
     assert "--wire float16" in refusal(x[0].astype(np.float16))
-    assert "--wire float64" in refusal(x[0].astype(np.float64))
+    assert "--wire float64" in refusal(x.astype(np.float64).sum(0))
+    assert "there are 5 results for 6 ranks" in refusal(*[x.sum(0)] * 5)
+    assert "this is a reduce-scatter" in refusal(*np.split(x.sum(0).ravel(), 6))
     assert "the scale cannot be 0" in refusal(x[0], options="--scale 0")
     assert "--result" in vrank("check all-reduce", save(x), status=2).stderr
+
+
+def test_a_result_that_was_widened_for_saving(check, x):
+    narrow = x.astype(BF16)
+    check("replayed", narrow, narrow.sum(0).astype(np.float32))
+
+
+def test_a_mean_and_a_sum_are_told_apart(check, x):
+    assert "with the op mean" in check("wrong", x, x.mean(0))["message"]
+    assert "with the op sum" in check("wrong", x, x.sum(0), "--op avg")["message"]
+    assert "as the scale" in check("wrong", x, x.sum(0) / np.float32(5))["message"]
+
+
+def test_copies_of_processes_with_several_ranks_each(check, x):
+    copies = [x.sum(0), x.sum(0), flip(x.sum(0), 3, 0)]
+    report = check("wrong", x, copies, "--processes 3")
+    assert (report["first"]["rank"], report["wrong"], report["compared"]) == (4, 1, 601)
+
+
+def test_files_that_are_not_the_ranks_of_the_job(save, x):
+    ranks = [save(row, f"rank{rank}.npy") for rank, row in enumerate(x)]
+    total = save(x.sum(0), "rank_sum.npy")
+    caught = vrank("check all-reduce", *ranks, total, "--result", total, status=2)
+    assert "both the result and one rank's input" in caught.stderr
+    lost = vrank("check all-reduce", *ranks[:-1], "--result", total, status=1)
+    assert "these files are taken as 5 ranks" in lost.stderr
+
+
+def test_a_pattern_with_the_name_of_a_tensor(save, x, tmp_path):
+    for rank, row in enumerate(x):
+        save({"before": row, "after": x.sum(0)}, f"rank{rank}.safetensors")
+    before, after = (tmp_path / f"rank*.safetensors:{name}" for name in ("before", "after"))
+    report = vrank_json("check all-reduce", before, "--result", after)
+    assert (report["verdict"], report["ranks"]) == ("replayed", 6)
 
 
 def test_the_short_campaign():

@@ -404,7 +404,7 @@ def test_the_text_has_the_table_and_the_notes():
         ("all-reduce", "0x8", "--system h100", "0 nodes"),
         ("all-reduce", "1x-1", "--system h100", "-1 GPUs"),
         ("all-reduce", "4294967296x4294967296", LINKS, "2147483647 ranks"),
-        ("allreduce", "1x8", "--system h100", "unknown problem"),
+        ("all-reduse", "1x8", "--system h100", "unknown problem"),
         ("importance-sampling", "1x8", "--system h100", "local work"),
         ("all-reduce", "1x8", "--system h1000", "h100-cluster"),
         ("all-reduce", "1x8", "--system h100,a100", "one preset"),
@@ -426,7 +426,8 @@ def test_bad_input_is_named(problem, layout, options, cause):
 
 
 def test_the_layout_is_needed():
-    assert "--gpus-per-node" in vrank("predict all-reduce --system h100 --nodes 1", status=2).stderr
+    assert "--gpus-per-node" in vrank("predict all-reduce --nodes 1", LINKS, status=2).stderr
+    assert "on 2x4 " in vrank("predict all-reduce --system v100-edr --nodes 2").stdout
 
 
 def script(name, path):

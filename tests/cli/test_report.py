@@ -517,4 +517,4 @@ def test_repeats_count_by_their_median(gate):
 
 def test_a_backend_as_the_baseline(write):
     table = write("bytes,time_us,backend,route\n8,2,mpi,library\n8,3,mpi,ordered\n")
-    assert vrank("report", table, "--baseline mpi/library").stdout.endswith(" 1.500\n")
+    assert vrank("report", table, "--baseline mpi/library").stdout.endswith(" 1.500  1.50 at 8\n")

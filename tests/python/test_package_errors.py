@@ -23,7 +23,7 @@ def test_the_exceptions_are_standard_ones_too():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: vrank.all_reduce(X, "median"), "no op 'median' on float32"),
+        (lambda: vrank.all_reduce(X, "median"), "unknown op 'median'"),
         (lambda: vrank.bitmask_or_popcount(X), "no op 'or-popcount' on float32"),
         (lambda: vrank.all_reduce(X, axis=2), "no axis 2"),
         (lambda: vrank.all_reduce(X, axis=-3), "no axis -3"),

@@ -81,6 +81,7 @@ def check(
     reduced, and `scale` a factor that it applied. `order`, `accumulate` and `divide` narrow down
     the orders that are tried. The others are those of the function that `collective` names.
     """
+    collective = collective.replace("-", "_")
     x, result, mask, lengths = values_of([x, result, mask, lengths], on_host=True)
     listed = isinstance(x, list) and all(getattr(row, "ndim", 0) == 1 for row in x)
     if listed and collective == "reduce_scatter" and mask is None and lengths is None and x:

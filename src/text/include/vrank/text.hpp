@@ -16,6 +16,9 @@ std::string_view trim(std::string_view text);
 /// Of ASCII letters alone, whatever the locale.
 std::string lower(std::string_view text);
 
+/// In lower case, and nothing else: the same for "all-reduce" and "AllReduce".
+std::string letters_of(std::string_view text);
+
 /// All of `text`, as a finite number.
 std::optional<double> parse_real(std::string_view text);
 

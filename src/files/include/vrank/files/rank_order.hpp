@@ -10,4 +10,7 @@ namespace vrank::files {
 /// names it. Other lists keep the order in which they were given. docs/files.md has the rules.
 std::vector<std::string> in_rank_order(std::vector<std::string> specs);
 
+/// The same, once each PATTERN:NAME stands for its files: a shell does not expand those.
+std::vector<std::string> rank_files(const std::vector<std::string>& specs);
+
 }  // namespace vrank::files

@@ -57,6 +57,7 @@ struct Cause {
   std::optional<int> bit;
   std::optional<DType> wire;  ///< a narrower precision whose rounding would explain it
   bool others_fit = false;    ///< another rank would explain it as well
+  bool other_op = false;      ///< the factor makes a sum the mean, or a mean the sum
 };
 
 constexpr std::string_view name_of(Cause::Kind kind) {

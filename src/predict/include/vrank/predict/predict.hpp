@@ -83,4 +83,7 @@ Prediction predict(const Query& query);
 /// A line for each preset, with its name and what it is.
 std::string describe_presets();
 
+/// In each of its nodes. Throws an InputError that lists the presets.
+Index gpus_of_preset(const std::string& name);
+
 }  // namespace vrank::predict

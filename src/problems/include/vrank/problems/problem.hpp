@@ -124,8 +124,12 @@ struct ProblemName {
   std::string_view name;
   std::string_view about;
   bool named = false;  ///< one of the four that a bare `verify` runs
+  bool adds = false;   ///< it is, or can be, a sum or a mean whose result is one row
 };
 std::vector<ProblemName> problem_names();
+
+/// "all-reduce" for "AllReduce" or "all_reduce" too. Throws an InputError that lists the problems.
+std::string_view own_spelling(std::string_view problem);
 
 /// The collective that a problem of this name comes to, if there is one.
 std::optional<Kind> kind_named(std::string_view name);
