@@ -43,7 +43,7 @@ Index whole(const Json& value, Range allowed, std::string_view what) {
   return value;
 }
 
-const Json& field(const Json& document, const std::string& key, Json::value_t type) {
+const Json& field(const Json& document, const char* key, Json::value_t type) {
   if (!document.contains(key) || document[key].type() != type)
     throw InputError(fmt::format("\"{}\" is missing, or is no {}", key, Json(type).type_name()));
   return document[key];
