@@ -113,12 +113,14 @@ int relaunch(int processes, std::span<const std::string> arguments) {
   require_mpi();
   // Measured. UCX fills a queue in each process. Open MPI asks for room for one of 4 MiB, and then
   // fills a little of each.
-  const Index shared_kib =
-      is_loaded("ucp_init_version") ? processes * Index{4224} : 5120 + processes * Index{128};
+  const bool is_open_mpi = is_loaded("ompi_mpi_comm_world");
+  const Index shared_kib = !is_open_mpi && is_loaded("ucp_init_version")
+                               ? processes * Index{4224}
+                               : 5120 + processes * Index{128};
   require_shared_memory(shared_kib << 10, fmt::format("{} MPI processes", processes));
   std::vector<std::string> command = {mpirun(), "-n", std::to_string(processes), program()};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  return supervise(std::move(command), processes, is_loaded("ompi_mpi_comm_world"));
+  return supervise(std::move(command), processes, is_open_mpi);
 }
 
 int report_status(int status) {

@@ -23,6 +23,7 @@ Settings local_mpi_settings() {
       {"OMPI_MCA_hwloc_base_binding_policy", "none"},
       {"OMPI_MCA_pml", "ob1"},
       {"OMPI_MCA_btl", "self,vader"},
+      {"OMPI_MCA_btl_sm_segment_size", "4194304"},  // as before Open MPI 5
       {"OMPI_MCA_osc", "sm"},
       {"OMPI_MCA_oob_tcp_if_include", "lo"},
       {"OMPI_MCA_orte_execute_quiet", "1"},

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from jobs import LOCAL_MPI
+from jobs import LOCAL_MPI, each_its_own
 
 BUILD = Path(os.environ.get("VRANK_BUILD", Path(__file__).parents[1] / "build")).resolve()
 VRANK = BUILD / "vrank"
@@ -27,6 +27,14 @@ def execute(*arguments, mpirun=None, env=None, timeout=600):
     environment = os.environ | (LOCAL_MPI if mpirun else {}) | (env or {})
     return subprocess.run(
         command, capture_output=True, text=True, env=environment, timeout=timeout, check=False
+    )
+
+
+def vrank_on_each_rank(*ranks):
+    """Each rank has a list of arguments of its own."""
+    job = each_its_own(*(words([VRANK, *arguments]) for arguments in ranks))
+    return subprocess.run(
+        job, capture_output=True, text=True, env=os.environ | LOCAL_MPI, timeout=600, check=False
     )
 
 

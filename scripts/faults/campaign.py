@@ -12,7 +12,7 @@ import signal
 import sys
 from dataclasses import dataclass
 
-from jobs import LOCAL_MPI, MPIRUN, VRANK, Ending, Fault, Job, heed_keys, start
+from jobs import LOCAL_MPI, VRANK, Ending, Fault, Job, each_its_own, heed_keys, start
 
 MARGIN = 5  # seconds after --timeout within which a job must be over
 
@@ -132,10 +132,8 @@ def send_a_signal(rng: random.Random, ranks: int, timeout: float) -> Trial:
 def make_ranks_disagree(rng: random.Random, ranks: int, timeout: float) -> Trial:
     problems = ["reduce --backend mpi"] * ranks
     problems[rng.randrange(ranks)] = rng.choice(DISAGREEMENTS)
-    command = [MPIRUN]
-    for problem in problems:
-        command += ["-n", "1", VRANK, *f"run {problem} --timeout {timeout} -o out.npy :".split()]
-    with Job(command[:-1], env=LOCAL_MPI) as job:
+    commands = [[VRANK, *f"run {one} --timeout {timeout} -o out.npy".split()] for one in problems]
+    with Job(each_its_own(*commands), env=LOCAL_MPI) as job:
         ending = job.finish(timeout + 2 * MARGIN, grace=1)
     return Trial("disagreement", " : ".join(problems), ending, 2, must_speak=True)
 

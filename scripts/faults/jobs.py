@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -59,6 +60,13 @@ def can_mount() -> bool:
 def after_mounting(mount: str, command: Sequence[str]) -> list[str]:
     """The command, in a mount namespace of its own. It keeps the process id."""
     return ["unshare", "--mount", "sh", "-c", f'mount {mount} && exec "$@"', "sh", *command]
+
+
+def each_its_own(*commands: Sequence[str]) -> list[str]:
+    """A job with a command for each rank. Debian 13's mpirun crashes on `A : B`."""
+    cases = "".join(f"{rank}) exec {shlex.join(words)};; " for rank, words in enumerate(commands))
+    script = f"case ${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}} in {cases}esac"
+    return [MPIRUN, "-n", str(len(commands)), "sh", "-c", script]
 
 
 def wait_until(condition: Callable[[], object], seconds: float) -> bool:

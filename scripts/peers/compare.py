@@ -16,8 +16,8 @@ import vrank
 
 from calls import CALL_SUITES
 from cases import Case, compile_ahead, compiled, error_on, label, make_case
-from suites import SUITES, Ki, Mi, Row
 from on_host import cpu_microseconds
+from suites import SUITES, Ki, Mi, Row
 from timing import copy_bandwidth, gpu_microseconds
 
 BUILD = Path(os.environ.get("VRANK_BUILD", Path(__file__).parents[2] / "build"))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from program import LOCAL_MPI, VRANK, execute, vrank, vrank_json
+from program import LOCAL_MPI, vrank, vrank_json, vrank_on_each_rank
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ def test_samples_that_overflow(backend, samples, refused, save):
 def test_ranks_whose_files_have_other_lengths(save):
     short, long = save(np.ones(1), "short.npy"), save(np.ones(4), "long.npy")
     command = "run all-gather --backend mpi"
-    result = execute(VRANK, command, short, long, ": -n 1", VRANK, command, long, short, mpirun=1)
+    result = vrank_on_each_rank([command, short, long], [command, long, short])
     assert result.returncode == 2
     assert "rank 1 has input in files of sizes (4, 1), but rank 0 has" in result.stderr
 
@@ -141,7 +141,7 @@ def test_a_launcher_count_that_does_not_fit(refused):
 )
 def test_ranks_that_disagree(other, message):
     command = "verify all-reduce --backend mpi"
-    result = execute(VRANK, command, ": -n 1", VRANK, command, other, mpirun=2)
+    result = vrank_on_each_rank([command], [command], [command, other])
     assert result.returncode == 2
     assert result.stderr.count(message) == 1
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import campaign
 import numpy as np
 import pytest
-from jobs import LOCAL_MPI, MPIRUN, VRANK, Fault, Job, on_mpich, start, wait_until
+from jobs import LOCAL_MPI, MPIRUN, VRANK, Fault, Job, each_its_own, on_mpich, start, wait_until
 
-from program import digest, execute, vrank
+from program import digest, execute, vrank, vrank_on_each_rank
 
 TIMEOUT = 2
 LIBRARY = f"run all-reduce --backend mpi --route library -o out.npy --timeout {TIMEOUT}"
@@ -80,7 +80,7 @@ def test_faults_under_the_launcher_of_the_user(fault, expected):
 
 
 def test_a_rank_that_never_starts_mpi():
-    command = [MPIRUN, "-n", "1", VRANK, *LIBRARY.split(), ":", "-n", "1", "sleep", "600"]
+    command = each_its_own([VRANK, *LIBRARY.split()], ["sleep", "600"])
     with Job(command, env=LOCAL_MPI) as job:
         ending = job.finish(grace=2)
     assert ending.status not in (0, None)
@@ -173,7 +173,7 @@ def test_a_child_from_before_the_job_is_left_alone():
     ],
 )
 def test_ranks_that_were_told_different_things(other, expected):
-    result = execute(VRANK, "run reduce --backend mpi : -n 1", VRANK, other, mpirun=1)
+    result = vrank_on_each_rank(["run reduce --backend mpi"], [other])
     assert (result.returncode, result.stderr.count(expected)) == (2, 1), result.stderr
 
 

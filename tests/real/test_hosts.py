@@ -19,6 +19,7 @@ OVER_TCP = LOCAL_MPI | {
     "OMPI_MCA_btl": "self,vader,tcp",
     "OMPI_MCA_btl_tcp_if_include": "wire",
     "OMPI_MCA_oob_tcp_if_include": "wire",
+    "PRTE_MCA_oob_tcp_if_include": "wire",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "HYDRA_IFACE": "wire",
     "UCX_TLS": "self,tcp",
@@ -93,7 +94,15 @@ class Hosts:
         if on_mpich():
             options = ["-launcher", "ssh", "-launcher-exec", agent, "-hosts", "left:2,right:1"]
         else:
-            options = ["--mca", "plm_rsh_agent", agent, "--host", "left:2,right:1"]
+            options = [
+                "--mca",
+                "plm_rsh_agent",
+                agent,
+                "--host",
+                "left:2,right:1",
+                "--map-by",
+                "slot",
+            ]
         command = [*self.log_in("left"), MPIRUN, *options, "-n", "3", VRANK, *arguments.split()]
         return Job(
             after_mounting(f"--bind {self.folder}/hosts /etc/hosts", command),
@@ -176,7 +185,11 @@ def cut_the_wire(hosts, env=None):
 
 def test_the_link_for_the_data_is_cut(hosts):
     hosts.add_link("admin", "198.51.100")
-    launcher_apart = {"OMPI_MCA_oob_tcp_if_include": "admin", "HYDRA_IFACE": "admin"}
+    launcher_apart = {
+        "OMPI_MCA_oob_tcp_if_include": "admin",
+        "PRTE_MCA_oob_tcp_if_include": "admin",
+        "HYDRA_IFACE": "admin",
+    }
     ending, _, launcher_gone = cut_the_wire(hosts, launcher_apart)
     assert (ending.status, ending.leftovers) == (3, []), ending
     assert launcher_gone < TIMEOUT + 5
@@ -188,10 +201,12 @@ def test_the_only_link_is_cut(hosts):
     shorten = "echo 4 >/proc/sys/net/ipv4/tcp_retries2"
     subprocess.run([*hosts.enter("left"), "sh", "-c", shorten], check=True)
     ending, ranks_gone, _ = cut_the_wire(hosts)
-    assert ending.status == 3, ending
     assert ranks_gone < TIMEOUT + 5
     assert "rank 2 stopped answering" in ending.messages[0]
     assert "on right" in ending.messages[0]
+    if ending.status == 0 and "PRTE has lost communication" in ending.stderr:
+        pytest.xfail("Open MPI 5's mpirun drops the status of MPI_Abort when it loses a daemon")
+    assert ending.status == 3, ending
 
 
 @pytest.mark.skipif(on_mpich(), reason="this sets the ports of Open MPI")
@@ -202,6 +217,7 @@ def test_ranks_whose_watchdogs_cannot_meet_say_so(hosts):
     ports = {
         "OMPI_MCA_btl_tcp_port_min_v4": "20000",
         "OMPI_MCA_oob_tcp_dynamic_ipv4_ports": "21000-21100",
+        "PRTE_MCA_oob_tcp_dynamic_ipv4_ports": "21000-21100",
     }
     with hosts.start("verify all-reduce --backend mpi", env=ports) as job:
         ending = job.finish()
