@@ -24,7 +24,6 @@ from on_host import cpu_microseconds, sampling_in_numpy
 PROGRAM = (
     Path(os.environ.get("VRANK_BUILD", Path(__file__).parents[2] / "build")).resolve() / "vrank"
 )
-UNDECIDED = 4
 Work = Callable[[], object]
 Contest = tuple[str, Work, Work | None]
 
@@ -107,10 +106,10 @@ def sampling_input(n: int, d: int, k: int) -> dict[str, Any]:
     }
 
 
-def command(words: str) -> Work:
+def command(words: str, statuses: tuple[int, ...] = (0,)) -> Work:
     def run() -> None:
         done = subprocess.run([PROGRAM, *words.split()], capture_output=True, text=True)
-        if done.returncode not in (0, UNDECIDED) and not words.startswith("doctor"):
+        if done.returncode not in statuses:
             raise RuntimeError(done.stdout + done.stderr)
 
     return run
@@ -167,7 +166,7 @@ def commands() -> Iterator[Contest]:
     drift = "drift all-reduce-mean --dtype bfloat16 --ranks"
     yield "drift, mean bfloat16 1024x768", command(f"{drift} 1024"), None
     yield "learn, 7 ranks", command("learn all-reduce --ranks 7 --shape 100003"), None
-    yield "doctor, on mpi", command("doctor --backend mpi --allow-open --ranks 2"), None
+    yield "doctor, on mpi", command("doctor --backend mpi --ranks 2", (0, 1)), None
     yield "launch, 4 ranks of true", command("launch -n 4 -- true"), None
     sweep = command("bench all-reduce --backend cpu -b 4 -e 4K -i 4 --output rows.csv")
     sweep()
@@ -186,51 +185,52 @@ def commands() -> Iterator[Contest]:
         yield from sampling_on_files(*model)
 
 
-def calls() -> Iterator[Contest]:
+def checking(name: str, op: str, x: Any, result: Any) -> Contest:
+    how: Any = {"collective": "scan"} if op == "scan" else {"op": op}
+    own = partial(vrank.check, x, result, **how)
+    return f"check, {name}", own, partial(check_in_numpy, op, x, result)
+
+
+def reductions() -> Iterator[Contest]:
     for op, dtype, shape, _ in REDUCTIONS:
         x = random(dtype, shape)
-        name = title(op, dtype, shape)
         own: Any = vrank.scan if op == "scan" else partial(vrank.all_reduce, op=op)
-        yield name, partial(own, x), partial(in_numpy, op, x)
-        how: Any = {"collective": "scan"} if op == "scan" else {"op": op}
-        result = in_numpy(op, x)
-        check = partial(vrank.check, x, result, **how)
-        yield f"check, {name}", check, partial(check_in_numpy, op, x, result)
-    x = random("float32", (1002, 10_007))
+        yield title(op, dtype, shape), partial(own, x), partial(in_numpy, op, x)
+        yield checking(title(op, dtype, shape), op, x, in_numpy(op, x))
+
+
+def layouts(x: Any) -> Iterator[Contest]:
     for name, lay_out in LAYOUTS.items():
         view = lay_out(x)
         peer = partial(sum, view) if isinstance(view, list) else partial(np.sum, view, 0)
         yield f"sum float32, {name}", partial(vrank.all_reduce, view), peer
-    for ranks in (6, 1002):
+    for ranks in (6, len(x)):
         view = x.reshape(-1, ranks)
         last = partial(vrank.all_reduce, view, axis=-1)
         yield f"sum float32, {ranks} ranks on the last axis", last, partial(np.sum, view, -1)
-    mask = random("float32", x.shape[::-1]).reshape(x.shape) > 0
-    yield (
-        "masked sum, random mask",
-        partial(vrank.reduce_scatter_masked_sum, x, mask),
-        lambda: np.where(mask, x, 0).sum(0),
-    )
-    yield "sum in a ring", partial(vrank.all_reduce, x, order="ring"), partial(ring_in_numpy, x)
-    for name, result in [("in no known order", x[::-1].sum(0)), ("wrong", x[1:].sum(0))]:
-        peer = partial(check_in_numpy, "sum", x, result)
-        yield f"check, sum float32, {name}", partial(vrank.check, x, result), peer
-    wide = x.reshape(6, -1)
-    for name, result in [("in no known order", wide[::-1].sum(0)), ("wrong", wide[1:].sum(0))]:
-        peer = partial(check_in_numpy, "sum", wide, result)
-        yield f"check, sum float32, few ranks, {name}", partial(vrank.check, wide, result), peer
-    masked = np.where(mask, x, 0).sum(0)
-    yield (
-        "check, masked sum",
-        partial(vrank.check, x, masked, mask=mask),
-        lambda: check_in_numpy("sum", np.where(mask, x, 0), masked),
-    )
+
+
+def diagnoses(x: Any) -> Iterator[Contest]:
+    for rows in (x.reshape(6, -1), x):
+        name = title("sum", "float32", rows.shape)
+        yield checking(f"{name}, in no known order", "sum", rows, rows[::-1].sum(0))
+        yield checking(f"{name}, a rank missing", "sum", rows, rows[1:].sum(0))
     gathered = x.copy()
     check = partial(vrank.check, x, gathered, collective="all_gather")
     yield "check, all-gather", check, partial(np.array_equal, x, gathered)
     halves = x[:, :1001].astype("f2")
     drift = partial(vrank.drift, halves, order="ring", accumulate="float16")
     yield "drift, one way", drift, lambda: np.std(ring_in_numpy(halves) - halves.sum(0, "f8"))
+
+
+def other_problems(x: Any) -> Iterator[Contest]:
+    mask = random("float32", x.shape[::-1]).reshape(x.shape) > 0
+    masked_sum = partial(vrank.reduce_scatter_masked_sum, x, mask)
+    yield "masked sum, random mask", masked_sum, lambda: np.where(mask, x, 0).sum(0)
+    result = np.where(mask, x, 0).sum(0)
+    check = partial(vrank.check, x, result, mask=mask)
+    yield "check, masked sum", check, lambda: check_in_numpy("sum", np.where(mask, x, 0), result)
+    yield "sum in a ring", partial(vrank.all_reduce, x, order="ring"), partial(ring_in_numpy, x)
     yield "all-gather", partial(vrank.all_gather, x), x.copy
     for ranks, block in [(7, 100_003), (2001, 1)]:
         blocks = random("float32", (ranks, ranks, block))
@@ -238,11 +238,15 @@ def calls() -> Iterator[Contest]:
         yield name, partial(vrank.all_to_all, blocks), blocks.swapaxes(0, 1).copy
     for n, d, k in MODELS:
         inputs = sampling_input(n, d, k).values()
-        yield (
-            f"importance sampling, {n}x{d}, K {k}",
-            partial(vrank.importance_sampling, *inputs),
-            partial(sampling_in_numpy, *inputs),
-        )
+        own = partial(vrank.importance_sampling, *inputs)
+        yield f"importance sampling, {n}x{d}, K {k}", own, partial(sampling_in_numpy, *inputs)
+
+
+def calls() -> Iterator[Contest]:
+    yield from reductions()
+    x = random("float32", (1002, 10_007))
+    for contests in (layouts, diagnoses, other_problems):
+        yield from contests(x)
 
 
 def main() -> None:

@@ -33,6 +33,7 @@ class CheckCommand final : public Command {
     if (request_.files.empty() && !request_.seed && !request_.shape && !request_.ranks)
       throw InputError(
           "check needs the job's input: one packed file, or one a rank, before --result");
+    if (request_.processes.value_or(1) < 1) throw InputError("--processes must be 1 or more");
     const auto problem = problems::make_problem(request_);
     const problems::Summary& summary = problem->summary();
     print_rank_order(summary.files);

@@ -96,20 +96,23 @@ std::vector<std::string> words_to_parse(std::span<const std::string> arguments) 
     words.erase(words.begin());
     words.emplace_back("--help");
   }
+  // What follows -- is another program's, and so may be what launch is given without it.
+  const auto marked = std::ranges::find(words, "--");
+  const bool foreign = !words.empty() && words[0] == "launch" && marked == words.end();
   const auto as_in_mpirun = [](const std::string& word) { return word == "-np" || word == "--np"; };
-  std::replace_if(words.begin(), std::ranges::find(words, "--"), as_in_mpirun, "--ranks");
+  if (!foreign) std::replace_if(words.begin(), marked, as_in_mpirun, "--ranks");
   return {words.rbegin(), words.rend()};
 }
 
-InputError bad_usage(const CLI::App& app, const std::string& why) {
+[[noreturn]] void refuse_usage(const CLI::App& app, const std::string& why) {
   const std::vector<std::string> rest = app.remaining(true);
   if (app.get_subcommands().empty()) {
-    return InputError(fmt::format(
+    throw InputError(fmt::format(
         "{}\n\n{}", rest.empty() ? why : fmt::format("unknown command '{}'", rest[0]), app.help()));
   }
   const std::string name = app.get_subcommands().front()->get_name();
   const bool unexpected = app.remaining_size(true) > 0;
-  return InputError(
+  throw InputError(
       fmt::format("{}; see vrank {} --help\n{}",
                   unexpected ? fmt::format("not expected: {}", fmt::join(rest, " ")) : why, name,
                   example_of(*std::ranges::find(kCommands, name, &Entry::name))));
@@ -244,11 +247,11 @@ std::unique_ptr<Command> parse(std::span<const std::string> arguments) {
     app.exit(shown, help);
     return std::make_unique<Help>(help.str());
   } catch (const CLI::ParseError& error) {
-    throw bad_usage(app, error.what());
+    refuse_usage(app, error.what());
   } catch (const InputError&) {
     // The value of an unknown option is taken for another argument, and is not what went wrong.
     if (app.remaining_size(true) == 0) throw;
-    throw bad_usage(app, "");
+    refuse_usage(app, "");
   }
   if (app.get_subcommands().empty()) throw InputError("a command is needed\n\n" + app.help());
   return std::move(commands[app.get_subcommands().front()]);

@@ -15,9 +15,6 @@ struct Estimates {
   Lanes<double> high;
   Lanes<double> low;  ///< only of float64 input
   Lanes<double> size;
-
-  /// Makes them ready to be read, if they are not.
-  const Estimates& finish(Index /*count*/) { return *this; }
 };
 
 template <class T>
@@ -82,10 +79,9 @@ struct LogSums : Estimates<float> {
   }
   VRANK_HD void add(Index c, float x, Index rank) { references[c].add(x, rank); }
 
-  const Estimates& finish(Index count) {
+  void finish(Index count) {
     for (Index c = 0; c < count; ++c) high[c] = references[c].top + std::log(references[c].sum);
     std::fill_n(size.begin(), count, 1);
-    return *this;
   }
 
   static Expected probe(bool /*mean*/, double size, double exact, const Arithmetic& how) {
@@ -181,9 +177,10 @@ class RoundedScreen final : public ScreenOver<Totals> {
       return result != nullptr ? this->template values_of<Value>(result, elements, nth) : got;
     };
     const Value* replayed = other(results.replayed, 2);
+    if constexpr (requires { this->totals_.finish(0); }) this->totals_.finish(elements.size());
     Tallies tallies;
-    compare_(limits_for(ranks), &this->totals_.finish(elements.size()), elements.size(), got,
-             other(results.defined, 1), replayed, decided_.data(), &tallies);
+    compare_(limits_for(ranks), &this->totals_, elements.size(), got, other(results.defined, 1),
+             replayed, decided_.data(), &tallies);
     if (tallies.wrong > 0 && elements.begin < first_condemned_) {
       // The references describe the first bad element; the others need only be counted.
       const Index first = std::ranges::find(decided_, kCondemned) - decided_.begin();

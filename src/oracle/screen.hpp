@@ -86,7 +86,6 @@ class ScreenOver : public Screen {
     }
     // Four rows at once keep the totals in registers, and more loads in flight.
     for (; row + 4 <= rows.count; row += 4) {
-#pragma GCC ivdep
       for (Index c = 0; c < rows.columns; ++c) {
         const std::array x = {values(row)[c], values(row + 1)[c], values(row + 2)[c],
                               values(row + 3)[c]};

@@ -24,11 +24,11 @@ TensorFile open_any(const std::string& spec, DType output, std::optional<DType> 
   }
 }
 
-InputError other_dtype(const TensorFile& file, DType output) {
+[[noreturn]] void refuse_dtype(const TensorFile& file, DType output) {
   const DType dtype = file.info().dtype;
   const bool could_be_wire =
       is_float(dtype) && is_float(output) && size_of(dtype) != size_of(output);
-  return InputError(fmt::format(
+  throw InputError(fmt::format(
       "{} holds {} values, but {} is expected{}", file.label(), name_of(dtype), name_of(output),
       could_be_wire ? fmt::format("; if the job reduced in {0}, give --wire {0}", name_of(dtype))
                     : ""));
@@ -41,7 +41,7 @@ TensorFile open_result(const std::string& spec, DType output, std::optional<DTyp
   const bool floats = is_float(dtype) && is_float(output);
   const bool on_wire = size_of(dtype) < size_of(output) && dtype == wire;
   if (dtype == output || (floats && (on_wire || size_of(dtype) > size_of(output)))) return file;
-  throw other_dtype(file, output);
+  refuse_dtype(file, output);
 }
 
 /// Returns whether the floats have all kept their values.
@@ -82,8 +82,7 @@ void read_as(DType output, const TensorFile& file, Range elements, std::byte* ou
   const auto read = [&](std::byte* to) {
     file.read(element_count(info.shape), {0, 1}, elements, to);
   };
-  if (!read_converted(info.dtype, output, elements.size(), out, read))
-    throw other_dtype(file, output);
+  if (!read_converted(info.dtype, output, elements.size(), out, read)) refuse_dtype(file, output);
 }
 
 class ResultFiles {
@@ -107,9 +106,12 @@ class ResultFiles {
     const bool one_a_process =
         pattern_.replicated() && job.mesh.groups() == 1 && job.processes.value_or(ranks) < ranks;
     if (std::ssize(files_) != (one_a_process ? *job.processes : ranks)) {
-      throw InputError(
-          fmt::format("there are {} results for {}; give one file, or one for each", files_.size(),
-                      one_a_process ? counted(*job.processes, "process") : counted(ranks, "rank")));
+      throw InputError(fmt::format(
+          "there are {} results for {}; give one file, or one for each{}", files_.size(),
+          one_a_process ? counted(*job.processes, "process") : counted(ranks, "rank"),
+          pattern_.replicated() && std::ssize(files_) < ranks && !job.processes
+              ? "; or --processes, if each process held several ranks"
+              : ""));
     }
     for (Index rank = 0; rank < std::ssize(files_); ++rank) {
       const Index member = job.mesh.member_of(rank);

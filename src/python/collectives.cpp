@@ -90,23 +90,22 @@ AnyArray run_strided(Call& call, const Options& options, Index axis, Strides str
                  });
 }
 
-/// Nothing unless the list holds dense arrays on the host, all alike.
-std::optional<AnyArray> run_list(const nb::list& list, const Options& options, nb::handle out) {
-  const auto like_first = [&](nb::handle row) { return row.type().is(nb::handle(list[0]).type()); };
-  if (list.empty() || !std::all_of(list.begin(), list.end(), like_first) ||
-      Library::of(list[0]) == nullptr || Array(list[0], "x").device != kHost)
+/// Nothing unless they are dense arrays on the host, all alike, and `out` lies apart from them.
+std::optional<AnyArray> run_list(const nb::tuple& list, const Options& options, nb::handle out) {
+  if (list.empty() || Library::of(list[0]) == nullptr || Array(list[0], "x").device != kHost)
     return std::nullopt;
   Call call(list[0], "x");
   const Array& first = call.first();
+  std::optional<Array> target;
+  if (Library::of(out) != nullptr) target.emplace(out, "out");
   std::vector<const std::byte*> rows;
   for (const nb::handle value : list) {
+    if (!value.type().is(first.object.type())) return std::nullopt;
     // Only NumPy has all its arrays on the host.
     if (!first.library->has_buffers && Array(value, "x").device != kHost) return std::nullopt;
-
     const Array& row = call.take(value, "x");
-    if (row.dtype != first.dtype || !std::ranges::equal(row.extents, first.extents) ||
-        !row.is_dense())
-      return std::nullopt;
+    const bool alike = row.dtype == first.dtype && std::ranges::equal(row.extents, first.extents);
+    if (!alike || !row.is_dense() || (target && target->overlaps(row))) return std::nullopt;
     rows.push_back(row.data);
   }
   Shape shape = first.shape();
@@ -119,8 +118,9 @@ std::optional<AnyArray> run_list(const nb::list& list, const Options& options, n
 }
 
 AnyArray run(nb::handle value, const Options& options, nb::handle out) {
-  if (options.axis == 0 && nb::isinstance<nb::list>(value)) {
-    if (auto result = run_list(nb::borrow<nb::list>(value), options, out)) return *result;
+  if (options.axis == 0 && (nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value))) {
+    // As a tuple, which no other thread can change.
+    if (auto result = run_list(nb::tuple(value), options, out)) return *result;
   }
   Call call(value, "x");
   const Array& x = call.first();

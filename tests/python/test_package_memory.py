@@ -61,6 +61,12 @@ def test_large_arrays_give_the_same_bits_in_any_layout(rng, shape, dtype):
         assert_same(vrank.all_reduce(x.T.copy(), op, axis=-1), vrank.all_reduce(x, op))
 
 
+def test_the_result_of_a_list_may_replace_one_of_its_rows(rng):
+    x = whole_numbers(rng, (4, 300_000))
+    rows = list(x.copy())
+    assert_same(vrank.all_reduce(rows, out=rows[1]), x.sum(0))
+
+
 @writable_kinds
 def test_masks_lengths_and_samples_in_any_layout(kind, rng):
     x = whole_numbers(rng, (4, 6))
