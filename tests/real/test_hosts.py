@@ -126,7 +126,7 @@ def hosts(tmp_path):
 
 def assert_fine(ending):
     # MPICH 4.0 over UCX's TCP often hangs there, in any program. The result is complete by then.
-    if on_mpich() and "slept in MPI_Finalize" in ending.stderr:
+    if on_mpich() and "in MPI_Finalize" in ending.stderr:
         assert ending.status not in (0, None)  # its launcher may pick its own
         warnings.warn("MPICH hung in MPI_Finalize, and the timeout ended the job", stacklevel=1)
     else:
