@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -33,6 +34,16 @@ void tell_user(const std::string& message) {
   (void)std::fputs(fmt::format("vrank: {}\n", message).c_str(), stderr);
 }
 
+/// A launcher that hears of an abort drops the output that it has not yet passed on.
+void wait_until_heard() {
+  constexpr int kMostBeats = 10;
+  int unread = 1;
+  for (int beat = 0; beat < kMostBeats && unread > 0; ++beat) {
+    if (ioctl(STDERR_FILENO, FIONREAD, &unread) != 0) unread = 0;
+    std::this_thread::sleep_for(kBeat);
+  }
+}
+
 /// For calls into a library that may be stuck.
 void try_for_a_second(std::function<void()> call) {
   std::packaged_task<void()> task(std::move(call));
@@ -47,7 +58,10 @@ void try_for_a_second(std::function<void()> call) {
   activity()->ending = true;
   std::this_thread::sleep_for(failure.delay);
   const bool speaks = contact.announce(failure);
-  if (speaks) tell_user(failure.message);
+  if (speaks) {
+    tell_user(failure.message);
+    wait_until_heard();
+  }
   try_for_a_second([] {
     hooks().mutex.lock();  // for good: what has been released must not be destroyed as well
     for (const auto& release : hooks().releases) release();
