@@ -132,12 +132,13 @@ std::string as_text(const Verification& report, const Job& job) {
     details += details_of(one);
   }
   if (report.repeats) {
-    for (const auto& [rank, suspect] : suspects_of(report)) {
+    const auto suspects = suspects_of(report);
+    for (const auto& [rank, suspect] : suspects) {
       details +=
           fmt::format("\nSuspect: rank {} on {}; {} failure{} to it.", rank, as_text(suspect.site),
                       suspect.failures, suspect.failures == 1 ? " points" : "s point");
     }
-    if (!suspects_of(report).empty()) details += '\n';
+    if (!suspects.empty()) details += '\n';
   } else {
     for (auto& row : rows) row.erase(row.begin() + 2, row.begin() + 4);
   }

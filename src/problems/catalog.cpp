@@ -53,9 +53,11 @@ const std::vector<Entry>& catalog() {
 
 const Entry& entry_called(std::string_view name) {
   const std::string letters = letters_of(name);
-  std::string names;
   for (const Entry& entry : catalog()) {
     if (letters_of(entry.name) == letters) return entry;
+  }
+  std::string names;
+  for (const Entry& entry : catalog()) {
     names += fmt::format("\n  {:<28}{}", entry.name, entry.about);
   }
   const bool is_file = name.find_first_of("./") != std::string_view::npos;
