@@ -8,7 +8,7 @@ vrank_library(packed
 if(VRANK_CUDA)
   target_sources(vrank_packed PRIVATE
     cuda/engine.cpp cuda/plan_copy.cpp cuda/plan_fold.cpp cuda/plan_replay.cpp cuda/plan_weigh.cpp
-    cuda/copy.cu cuda/generate.cu cuda/replay.cu cuda/weigh.cu)
+    cuda/copy.cu cuda/generate.cu cuda/replay.cu cuda/weigh.cu cuda/weigh_any.cu)
   target_compile_definitions(vrank_packed PUBLIC VRANK_CUDA)
   target_link_libraries(vrank_packed PUBLIC CUDA::cudart_static)
 else()

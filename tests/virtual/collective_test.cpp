@@ -67,6 +67,15 @@ TEST_P(Collectives, ShapesLargeEnoughToBeSplitAreRight) {
   }
 }
 
+TEST_P(Collectives, ArgmaxIsRightWhereRanksAreLiftedTogether) {
+  Random random(9);
+  for (const DType dtype : {DType::kInt8, DType::kBFloat16, DType::kUInt32, DType::kFloat64}) {
+    for (const auto& [ranks, columns] : {std::pair(4, 70001), {8, 70001}, {8501, 257}, {730003, 3}})
+      expect_right(
+          {{{Kind::kAllReduce, ranks, columns}, packed::find_reduction("argmax", dtype)}, random});
+  }
+}
+
 TEST_P(Collectives, AllToAllOfNarrowBlocksIsRight) {
   Random random(8);
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
@@ -115,8 +124,9 @@ TEST_P(Collectives, TilesAndPartsGiveTheBitsOfTheWhole) {
 TEST_P(Collectives, AMeshInOneFoldGivesTheBitsOfEachGroupByItself) {
   Random random(5);
   for (int i = 0; i < 60; ++i) {
-    const Mesh mesh({random.size(9), random.size(i % 10 == 0 ? 3000 : 40), random.size(5)},
-                    i % 10 == 0 ? 1 : random.below(3));
+    const Mesh mesh(
+        {random.size(i % 10 == 5 ? 300 : 9), random.size(i % 10 == 0 ? 3000 : 40), random.size(5)},
+        i % 5 == 0 ? 1 : random.below(3));
     const Index columns = random.size(50);
     const DType dtype = random.pick(kDTypes);
     const packed::Reduction reduction = random.pick(packed::reductions_on(dtype));
@@ -134,6 +144,28 @@ TEST_P(Collectives, AMeshInOneFoldGivesTheBitsOfEachGroupByItself) {
     }
     EXPECT_TRUE(same_bits(together.download(), apart.download(), size_of(reduction.output)))
         << reduction.name;
+  }
+}
+
+TEST_P(Collectives, ManySmallGroupsGiveTheBitsOfThePlainestEngine) {
+  Random random(10);
+  const auto plain = packed::make_cpu_engine({1, InstructionSet::kBaseline});
+  for (const auto& [members, columns] :
+       {std::pair(6, 1), {20, 2}, {100, 1}, {1002, 1}, {75, 3}, {11, 64}, {300, 40}}) {
+    const Mesh mesh({2'200'000 / (members * columns) + 1, members}, 1);
+    const packed::Reduction& reduction =
+        packed::find_reduction(random.one_in(3) ? "argmax" : "sum", kDTypes.at(random.below(4)));
+    const auto result_on = [&, width = columns](packed::Engine& on) {
+      const packed::Buffer input = on.allocate(mesh.ranks() * width * size_of(reduction.input));
+      on.generate({reduction.input, 1, {0, 1}, 1, {0, mesh.ranks() * width}, input.get()});
+      const OnEngineMemory out(on, Bytes(mesh.groups() * width * size_of(reduction.output)));
+      packed::reduce_groups(on, reduction, mesh,
+                            Rows::dense(input.get(), mesh.ranks(), width, size_of(reduction.input)),
+                            out.get());
+      return out.download();
+    };
+    EXPECT_TRUE(same_bits(result_on(engine()), result_on(*plain), size_of(reduction.output)))
+        << reduction.name << " of " << members << " x " << columns;
   }
 }
 

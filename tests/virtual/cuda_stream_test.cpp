@@ -68,6 +68,27 @@ TEST_P(Streams, TwoAtOnceDoNotDisturbEachOther) {
   second.expect_right();
 }
 
+TEST_P(Streams, AKernelThatStartsEarlyWaitsForItsInput) {
+  const packed::Reduction& sum = packed::find_reduction("sum", DType::kUInt32);
+  const auto chain = [&](packed::Engine& engine, Index ranks, Index columns) {
+    const Bytes zeros(ranks * columns * 4);
+    const std::array buffers = {OnEngineMemory(engine, zeros), OnEngineMemory(engine, zeros)};
+    engine.generate({DType::kUInt32, 1, {0, ranks}, 1, {0, columns}, buffers[0].get()});
+    for (int turn = 0; turn < 20; ++turn) {
+      std::byte* from = buffers.at(turn % 2).get();
+      std::byte* to = buffers.at(1 - turn % 2).get();
+      const Rows rows = Rows::dense(from, ranks, columns, 4);
+      packed::run(engine, {{Kind::kScan, ranks, columns}, sum}, rows, to);
+      packed::run(engine, {{Kind::kAllReduce, ranks, columns}, sum}, rows, to);
+    }
+    return buffers[0].download();
+  };
+  for (const auto& [ranks, columns] : {std::pair(5, 100003), {70001, 3}, {3000, 1000}}) {
+    EXPECT_TRUE(same_bits(chain(engine(), ranks, columns),
+                          chain(*packed::make_cpu_engine(), ranks, columns), 4));
+  }
+}
+
 TEST_P(Streams, EvenAFirstCallCanBeCapturedAndReplayed) {
   Lane lane(3);
   cudaGraph_t graph = nullptr;

@@ -9,9 +9,10 @@ VRANK_ON_ALL_ENGINES(Importance);
 
 TEST_P(Importance, IsWithinTheBoundOnAnyShapeAndRepeatsExactly) {
   Random random(1);
-  std::vector<std::array<Index, 3>> shapes = {
-      {1, 1, 1},      {4096, 16, 3},  {200003, 3, 2},  {70001, 16, 3}, {9001, 50, 40},
-      {3000, 128, 2}, {2000, 512, 1}, {300, 1000, 40}, {9000, 513, 1}, {100, 2, 3000}};
+  std::vector<std::array<Index, 3>> shapes = {{1, 1, 1},      {4096, 16, 3},   {200003, 3, 2},
+                                              {70001, 16, 3}, {9001, 50, 40},  {3000, 128, 2},
+                                              {2000, 512, 1}, {300, 1000, 40}, {9000, 513, 1},
+                                              {100, 2, 3000}, {5, 9001, 4}};
   for (int i = 0; i < 40; ++i)
     shapes.push_back({random.size(3000), random.size(200), random.size(9)});
   for (const auto& [samples, dimensions, components] : shapes) {

@@ -8,7 +8,7 @@
 namespace vrank::packed::cpu {
 namespace {
 
-constexpr Index kTileBytes = Index{16} << 10;  // one row of states, or of inputs if they are wider
+constexpr Index kTileBytes = kWidestTile;  // one row of states, or of inputs if they are wider
 constexpr Index kTree = CpuKernels::kWidestTree;
 
 /// Copies rows densely, with zeros in the slots that their mask leaves out.
@@ -52,56 +52,69 @@ class TileFolder {
 
   [[nodiscard]] const CpuKernels& kernels() const { return kernels_; }
 
-  void fold(const Rows& rows, bool states, Index rank, std::byte* out, std::byte* free) const {
+  void fold(const Rows& rows, bool states, const TileRanks& ranks, std::byte* out,
+            std::byte* free) const {
     const Index count = rows.count;
     const bool whole = floor_power(count) == count;
     if (states && count == 1) {
       std::memcpy(out, rows.data, rows.row_bytes());
     } else if (whole && (states ? count == kTree : count <= kTree)) {
-      fold_groups(rows, states, count, rank, out, free);
-    } else if (const Index side_by_side = rows_side_by_side(rows, states); side_by_side > 1) {
-      const Rows wide = Rows::dense(rows.data, count / side_by_side, rows.columns * side_by_side,
-                                    rows.element_size);
-      fold(wide, states, rank, free, after(free, wide.columns));
-      fold(state_rows(free, side_by_side, rows.columns), true, 0, out, after(free, wide.columns));
+      fold_groups(rows, states, count, ranks, out, free);
+    } else if (const Index side_by_side = rows_side_by_side(rows, ranks); side_by_side > 1) {
+      fold_side_by_side(rows, side_by_side, states, ranks, out, free);
     } else if (whole && count > kTree && count / kTree * rows.columns <= tile_columns_) {
       // Short rows: a whole level of the tree in one call.
       const Rows level = state_rows(free, count / kTree, rows.columns);
       std::byte* rest = after(free, level.count * level.columns);
-      fold_groups(rows, states, kTree, rank, free, rest);
-      fold(level, true, 0, out, rest);
+      fold_groups(rows, states, kTree, ranks, free, rest);
+      fold(level, true, {}, out, rest);
     } else {
       const Index left = floor_power(count - 1);
       const Range columns = {0, rows.columns};
       std::byte* rest = after(free, rows.columns);
-      fold(rows.view({0, left}, columns), states, rank, free, rest);
-      fold(rows.view({left, count}, columns), states, rank + left, out, rest);
+      fold(rows.view({0, left}, columns), states, ranks, free, rest);
+      fold(rows.view({left, count}, columns), states, ranks.from(left), out, rest);
       kernels_.combine(free, out, rows.columns);
     }
   }
 
  private:
   /// Where order does not matter, short rows are read as fewer, longer ones that fill the vectors.
-  [[nodiscard]] Index rows_side_by_side(const Rows& rows, bool states) const {
+  [[nodiscard]] Index rows_side_by_side(const Rows& rows, const TileRanks& ranks) const {
     constexpr Index kShortRowBytes = 256;
-    const bool may = reduction_.any_order && (states || !reduction_.uses_rank) && rows.is_dense() &&
-                     !rows.mask.present();
+    const bool may =
+        reduction_.any_order && ranks.step == 1 && rows.is_dense() && !rows.mask.present();
     if (!may || rows.row_bytes() >= kShortRowBytes) return 1;
     const Index most = std::min(floor_power(tile_columns_ / 4 / rows.columns), rows.count / kTree);
     return most > 1 && floor_power(rows.count) == rows.count ? most : 1;
   }
 
-  void fold_groups(const Rows& rows, bool states, Index group, Index rank, std::byte* out,
-                   std::byte* free) const {
+  void fold_side_by_side(const Rows& rows, Index count, bool states, const TileRanks& ranks,
+                         std::byte* out, std::byte* free) const {
+    const Rows wide =
+        Rows::dense(rows.data, rows.count / count, rows.columns * count, rows.element_size);
+    std::byte* rest = after(free, wide.columns);
+    auto* across = reinterpret_cast<std::int32_t*>(rest);
+    if (reduction_.uses_rank && !states) {
+      for (std::int32_t row = 0; row < count; ++row)
+        std::fill_n(across + row * rows.columns, rows.columns, row);
+      rest += round_up(wide.columns * Index{sizeof(*across)}, kCacheLine);
+    }
+    fold(wide, states, {ranks.first, count, across}, free, rest);
+    fold(state_rows(free, count, rows.columns), true, {}, out, rest);
+  }
+
+  void fold_groups(const Rows& rows, bool states, Index group, const TileRanks& ranks,
+                   std::byte* out, std::byte* free) const {
     const CpuKernels::Tree tree = states ? kernels_.merge : kernels_.lift[log2_of(group)];
     if (!rows.mask.present())
-      return tree(rows.data, rows.pitch, rows.count / group, rows.columns, rank, out);
+      return tree(rows.data, rows.pitch, rows.count / group, rows.columns, ranks, out);
     // Narrow strips keep the copies in the nearest cache, and all the rows streaming at once.
     constexpr Index kStripBytes = 1024;
     const Index strip = rows.count == group ? kStripBytes / rows.element_size : rows.columns;
     for_each_slice({0, rows.columns}, strip, [&](Range columns) {
       zero_masked_(rows.view({0, rows.count}, columns), free);
-      tree(free, columns.size() * rows.element_size, rows.count / group, columns.size(), rank,
+      tree(free, columns.size() * rows.element_size, rows.count / group, columns.size(), ranks,
            out + columns.begin * reduction_.state_size);
     });
   }
@@ -143,9 +156,9 @@ void fold_tiles(const Context& context, const Reduction& reduction, const Fold& 
         const Rows tile = step.rows.view(rows, columns);
         std::byte* out = step.out + span * step.out_pitch + columns.begin * out_size;
         if (step.to_states) {
-          folder.fold(tile, step.from_states, step.first_rank + rows.begin, out, workspace);
+          folder.fold(tile, step.from_states, {step.first_rank + rows.begin}, out, workspace);
         } else {
-          folder.fold(tile, step.from_states, step.first_rank, workspace, workspace + kTileBytes);
+          folder.fold(tile, step.from_states, {step.first_rank}, workspace, workspace + kTileBytes);
           folder.kernels().finish(workspace, columns.size(), step.ranks, out);
         }
       });

@@ -14,7 +14,7 @@ void scan(const Context& context, const Reduction& reduction, const Scan& step) 
   const Index tiles = ceil_div(step.rows.columns, width);
   const Index slot_bytes =
       round_up(std::min(width, step.rows.columns) * reduction.state_size, kCacheLine);
-  const Index slots = log2_of(ceil_power(step.rows.count)) + 2;
+  const Index slots = log2_of(ceil_power(step.apart ? step.chunk : step.rows.count)) + 2;
 
   const auto scan_tile = [&](Index task, std::byte* workspace) {
     const Index chunk = task / tiles;
@@ -35,9 +35,9 @@ void scan(const Context& context, const Reduction& reduction, const Scan& step) 
       std::memcpy(stack[depth++], step.subtrees + first * reduction.state_size, bytes);
       if (reduction.any_order && depth > 1) merge_top();
     });
-    const Range ranks = Range{0, step.rows.count}.slice(chunk * step.chunk, step.chunk);
-    for (Index rank = ranks.begin; rank < ranks.end; ++rank) {
-      kernels.lift[0](step.rows.at(rank, columns.begin), 0, 1, count, rank, stack[depth++]);
+    const Range rows = Range{0, step.rows.count}.slice(chunk * step.chunk, step.chunk);
+    for (Index row = rows.begin, rank = step.first_rank(chunk); row < rows.end; ++row, ++rank) {
+      kernels.lift[0](step.rows.at(row, columns.begin), 0, 1, count, {rank}, stack[depth++]);
       for (Index bits = reduction.any_order ? depth - 1 : rank; (bits & 1) != 0; bits >>= 1) {
         merge_top();
       }
@@ -47,7 +47,7 @@ void scan(const Context& context, const Reduction& reduction, const Scan& step) 
         for (int left = depth - 2; left >= 0; --left) kernels.combine(stack[left], total, count);
       }
       kernels.finish(total, count, rank + 1,
-                     step.out + rank * step.out_pitch + columns.begin * size_of(reduction.output));
+                     step.out + row * step.out_pitch + columns.begin * size_of(reduction.output));
     }
   };
   for_each_task(context, context.threads_for(2 * step.rows.bytes()), step.chunks() * tiles,

@@ -70,57 +70,71 @@ __global__ void __launch_bounds__(kThreads) copy_tiles(const TileCopy tile) {
     for (unsigned k = 0; k < kTileVectors; ++k) {
       const unsigned j = (threadIdx.x + k * kThreads) / tile.row_vectors;
       const std::byte* row = from + j * copy.inner.from_step;
-      const auto at = static_cast<int>(
-          (threadIdx.x + k * kThreads - j * tile.row_vectors) * kVectorBytes - skew_of(row));
+      const auto at = static_cast<int>((threadIdx.x + k * kThreads - j * tile.row_vectors.value()) *
+                                           kVectorBytes -
+                                       skew_of(row));
       visit(loaded[k], row + at, static_cast<int>(j * tile.pitch) + at,
             j < inners && at < static_cast<int>(outers * width));
     }
   };
-  const auto inside = [&](const std::byte* vector) {
-    return bounds.hold(vector, vector + kVectorBytes);
-  };
-  for_each_vector([&](uint4& vector, const std::byte* source, int /*place*/, bool wanted) {
-    vector = load_aligned(source, wanted && inside(source));
-  });
-  for_each_vector([&](const uint4& vector, const std::byte* source, int place, bool wanted) {
-    if (wanted)
-      *reinterpret_cast<uint4*>(staged + place) =
-          inside(source) ? vector : load_within(source, bounds);
+  // Only a tile at one of the tensor's ends has vectors that reach outside it.
+  const Bounds own = bounds_of({from, inners, outers, copy.width, copy.inner.from_step});
+  if (bounds.hold(own.begin - kVectorBytes, own.end + kVectorBytes)) {
+    for_each_vector([&](uint4& vector, const std::byte* source, int /*place*/, bool wanted) {
+      vector = load_aligned(source, wanted);
+    });
+  } else {
+    const auto inside = [&](const std::byte* source) {
+      return bounds.hold(source, source + kVectorBytes);
+    };
+    for_each_vector([&](uint4& vector, const std::byte* source, int /*place*/, bool wanted) {
+      vector = load_aligned(source, wanted && inside(source));
+    });
+    for_each_vector([&](uint4& vector, const std::byte* source, int /*place*/, bool wanted) {
+      if (wanted && !inside(source)) vector = load_within(source, bounds);
+    });
+  }
+  for_each_vector([&](const uint4& vector, const std::byte* /*source*/, int place, bool wanted) {
+    if (wanted) *reinterpret_cast<uint4*>(staged + place) = vector;
   });
   __syncthreads();
 
   constexpr int kWords = kVectorBytes / sizeof(Word);
-  const auto length = static_cast<int>(inners * width);
-  const unsigned vectors = (length + 2 * kVectorBytes - sizeof(Word) - 1) / kVectorBytes;
-  for (unsigned vector = threadIdx.x; vector < outers * vectors; vector += kThreads) {
-    const unsigned i = vector / vectors;
-    std::byte* row = copy.to + (outer + i) * copy.outer.to_step + inner * width;
-    const auto first = static_cast<int>((vector - i * vectors) * kVectorBytes - skew_of(row));
-    const auto holds = [&](int k) {
-      return static_cast<unsigned>(first + k * sizeof(Word)) < length;
-    };
-    // Before the row's start, `offset` is negative and the words are not read.
-    const unsigned j = greater(first, 0) / width;
-    int offset = first - static_cast<int>(j * width);
-    const std::byte* source = staged + j * tile.pitch + i * width;
-    Lanes<Word, kWords> words = {};
-#pragma unroll
-    for (int k = 0; k < kWords; ++k) {
-      if (holds(k)) words.at[k] = *reinterpret_cast<const Word*>(source + offset);
-      offset += sizeof(Word);
-      if (offset == width) {
-        offset = 0;
-        source += tile.pitch;
+  const unsigned length = inners * width;
+  std::byte* to = copy.to + outer * copy.outer.to_step + inner * width;
+  const auto head_of = [](const std::byte* row) {
+    return (kVectorBytes - skew_of(row)) % kVectorBytes;
+  };
+  const unsigned gap = tile.pitch - width;  // in shared memory, between the blocks of a column
+  for (unsigned vector = threadIdx.x; vector < outers * tile.column_vectors.value();
+       vector += kThreads) {
+    const unsigned i = vector / tile.column_vectors;
+    std::byte* row = to + i * copy.outer.to_step;
+    const unsigned first = head_of(row) + vector % tile.column_vectors * kVectorBytes;
+    if (first + kVectorBytes > length) continue;
+    const unsigned j = first / tile.width;
+    const std::byte* source = staged + i * width + first + j * gap;
+    unsigned block_end = (j + 1) * width - first;
+    Lanes<Word, kWords> words;
+    each<kWords>([&](int k) {
+      if (k > 0 && k * sizeof(Word) == block_end) {
+        source += gap;
+        block_end += width;
       }
-    }
-    if (holds(0) && holds(kWords - 1)) {
-      store_aligned(row + first, bit_cast<uint4>(words));
-      continue;
-    }
-#pragma unroll
-    for (int k = 0; k < kWords; ++k) {
-      if (holds(k)) reinterpret_cast<Word*>(row + first)[k] = words.at[k];
-    }
+      words.at[k] = reinterpret_cast<const Word*>(source)[k];
+    });
+    store_aligned(row + first, bit_cast<uint4>(words));
+  }
+  // What is left at both ends of each row, a word a thread.
+  for (unsigned word = threadIdx.x; kWords > 1 && word < outers * 2 * kWords; word += kThreads) {
+    const unsigned i = word / (2 * kWords);
+    std::byte* row = to + i * copy.outer.to_step;
+    const unsigned head = lesser(head_of(row), length);
+    unsigned at = word % (2 * kWords) * sizeof(Word);
+    if (at >= head) at += (length - head) / kVectorBytes * kVectorBytes;
+    if (at < length)
+      *reinterpret_cast<Word*>(row + at) =
+          *reinterpret_cast<const Word*>(staged + i * width + at + at / tile.width * gap);
   }
 }
 

@@ -21,22 +21,36 @@ void check(cudaError_t status, std::string_view doing) {
   throw BackendError(fmt::format("CUDA failed while {}: {}", doing, cudaGetErrorString(status)));
 }
 
+namespace {
+
+/// Only code for Hopper or later can. A user's op may be built for other GPUs than the library is.
+bool compiled_to_wait(const void* kernel) {
+  cudaFuncAttributes built = {};
+  check(cudaFuncGetAttributes(&built, kernel), "loading the kernels");
+  return built.ptxVersion >= 90;
+}
+
+}  // namespace
+
 void Context::launch_with(const Launch& shape, void** arguments) const {
   if (shape.blocks > std::numeric_limits<int>::max()) {
     throw BackendError(
         fmt::format("this shape needs {} blocks, too many for one launch", shape.blocks));
   }
+  if (shape.early && !can_wait.contains(shape.kernel))
+    can_wait.emplace(shape.kernel, compiled_to_wait(shape.kernel));
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config = {
       .gridDim = dim3(static_cast<unsigned>(shape.blocks)),
       .blockDim =
-          dim3(static_cast<unsigned>(shape.threads_x), static_cast<unsigned>(shape.threads_y)),
+          dim3(static_cast<unsigned>(shape.threads_x), static_cast<unsigned>(shape.threads_y),
+               static_cast<unsigned>(shape.threads_z)),
       .dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes),
       .stream = stream,
       .attrs = &early,
-      .numAttrs = shape.early && launches_early ? 1U : 0U};
+      .numAttrs = shape.early && can_wait[shape.kernel] ? 1U : 0U};
   check(cudaLaunchKernelExC(&config, shape.kernel, arguments), "launching a kernel");
 }
 
@@ -82,10 +96,8 @@ class CudaEngine final : public Engine {
     check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_),
           "querying the GPU");
     context_.processors = processors;
-    // Also shows, before any work is queued, whether the kernels were built for this GPU.
-    cudaFuncAttributes built = {};
-    check(cudaFuncGetAttributes(&built, cuda::copy_runs_kernel()), "loading the kernels");
-    context_.launches_early = built.ptxVersion >= 90;
+    // Shows, before any work is queued, whether the kernels were built for this GPU.
+    cuda::compiled_to_wait(cuda::copy_runs_kernel());
     context_.arrived = reinterpret_cast<unsigned*>(arrived_.get());
     upload_at_once(arrived_.get(), std::array<std::byte, sizeof(unsigned)>{});
   }

@@ -5,7 +5,6 @@
 
 namespace vrank::packed::cuda {
 
-inline constexpr int kWarp = 32;
 inline constexpr int kWarps = kThreads / kWarp;
 
 /// Takes a Generate. Draws are spread over the threads of any grid.
@@ -19,30 +18,45 @@ struct TileCopy {
   BlockCopy copy;
   int outer_side = 0;  ///< blocks along the edges of a tile
   int inner_side = 0;
-  unsigned row_vectors = 0;  ///< that cover a row of the tile, however it is aligned
+  Divisor row_vectors{};     ///< that cover a row of the tile, however it is aligned
   unsigned pitch = 0;        ///< bytes between those rows in shared memory
+  Divisor column_vectors{};  ///< the most that fit whole in a column, which is a row of the output
+  Divisor width{copy.width};
 };
 /// Takes a TileCopy whose addresses are all multiples of `word_bytes`; a tile a block of threads.
 const void* copy_tiles_kernel(Index word_bytes);
 inline constexpr int kTileVectors = 6;  ///< a thread
 
-/// One launch of importance sampling. Each block leaves a state; the last to end merges them.
+/// Importance sampling. Each of `blocks` leaves a state in `partials`, and those are then merged.
 struct WeighPass {
   Weigh weigh;
   bool aligned = false;  ///< four elements can be loaded at once
+
+  unsigned blocks = 0;
   void* partials = nullptr;
-  unsigned* arrived = nullptr;  ///< zero between launches
-  // Where the model does not fit shared memory.
-  void* log_scales = nullptr;
-  void* running = nullptr;  ///< a state for each block
+  unsigned* arrived = nullptr;  ///< zero between launches; if given, the last block to end merges
+  // For `weigh_any_kernel`.
+  void* sweeps = nullptr;
+  void* running = nullptr;  ///< a weighted sum of samples for each block
 };
 
-/// `team` threads, a power of two, each keep `elements` (4 or 16) of a sample in registers. The
-/// model is in shared memory.
-const void* weigh_in_registers_kernel(DType dtype, int elements, Index team);
-/// For any number of dimensions and components. Needs `log_scales_kernel` first, a warp a Gaussian.
+/// Teams of threads keep samples in registers; the model is in shared memory.
+struct TeamKernel {
+  const void* kernel;
+  Index dimensions;  ///< that it has room for, which may be too few
+  Index tile;        ///< samples that a block takes at once
+};
+/// For `small` inputs, threads hold less: that means a shorter wait, but more work in all.
+TeamKernel weigh_in_registers_kernel(DType dtype, Index dimensions, bool small);
+
+/// For any number of dimensions and components, and any number of warps a block. Needs
+/// `lay_out_sweeps_kernel` first, with a block for each Gaussian of each sweep.
 const void* weigh_any_kernel(DType dtype);
-const void* log_scales_kernel(DType dtype);
-inline constexpr int kSamplesAWarp = 4;
+const void* lay_out_sweeps_kernel(DType dtype);
+inline constexpr int kSamplesATile = 8;
+inline constexpr int kGaussiansASweep = 4;
+
+const void* merge_blocks_kernel(DType dtype);
+inline constexpr int kEntriesAWarp = 3;
 
 }  // namespace vrank::packed::cuda

@@ -32,9 +32,14 @@ void copy_blocks(const Context& context, const BlockCopy& step) {
       ceil_div<Index>(outer_side * step.width + kVectorBytes - word, kVectorBytes);
   const Index pitch =
       (row_vectors + 1) * kVectorBytes + (step.inner.from_step & (kVectorBytes - 1));
-  const Index inner_side = std::min(kVectors / row_vectors, kSharedBytes / pitch - 1);
-  const TileCopy tile = {step, static_cast<int>(outer_side), static_cast<int>(inner_side),
-                         static_cast<unsigned>(row_vectors), static_cast<unsigned>(pitch)};
+  const Index inner_side =
+      std::min({kVectors / row_vectors, kSharedBytes / pitch - 1, step.inner.count});
+  const TileCopy tile = {step,
+                         static_cast<int>(outer_side),
+                         static_cast<int>(inner_side),
+                         Divisor(row_vectors),
+                         static_cast<unsigned>(pitch),
+                         Divisor(std::max<Index>(1, inner_side * step.width / kVectorBytes))};
   context.launch(
       {.kernel = copy_tiles_kernel(word),
        .blocks = ceil_div(step.outer.count, outer_side) * ceil_div(step.inner.count, inner_side),

@@ -13,7 +13,7 @@ namespace {
 
 constexpr Index kSectorBytes = 32;
 constexpr Index kStageBytes = Index{36} << 10;
-constexpr Index kSmallBytes = Index{16} << 20;  // fits the L2 cache of any recent GPU
+constexpr Index kSmallBytes = Index{20} << 20;  // fits the L2 cache of any recent GPU
 
 const CudaKernels& kernels_of(const Reduction& reduction) {
   if (reduction.cuda == nullptr) {
@@ -41,6 +41,19 @@ Index narrowest_block(const Rows& rows, Index lanes) {
   return std::clamp<Index>(kSectorBytes / (lanes * rows.element_size), 2, 8);
 }
 
+/// Fills up a block that has one span to itself with further ones.
+void stack_spans(Plan& plan) {
+  constexpr Index kDeepest = 64;
+  Launch& launch = plan.launch;
+  const Fold& step = plan.pass.fold;
+  const Index height =
+      ceil_power(launch.threads_y);  // so that no span starts within a warp's subtree
+  const Index room = std::min({kThreads / (launch.threads_x * height), step.spans(), kDeepest});
+  if (room < 2 || launch.threads_y * plan.pass.rows_per_thread < step.span) return;
+  launch.threads_y = height;
+  launch.threads_z = room;
+}
+
 /// For rows that are read where they lie, `lanes` columns a thread. The numbers are from tuning on
 /// an H100; none of them changes a result.
 void shape_direct(const Context& context, const Reduction& reduction, Index lanes, Plan& plan) {
@@ -52,7 +65,8 @@ void shape_direct(const Context& context, const Reduction& reduction, Index lane
   const Index tallest = floor_power(kThreads / narrowest);
 
   // Longer runs leave less to merge, but there must be enough threads to fill the GPU.
-  Index longest = std::min<Index>(64, height);
+  const bool short_rows = !small && across <= 64 && (lanes == 1 || step.rows.element_size >= 4);
+  Index longest = std::min<Index>(short_rows ? 16 : 64, height);
   while (longest > kGroup && levels_bytes(reduction, lanes, longest) > kSharedBytes) longest /= 2;
   const Index plenty = context.processors * (small && across >= kThreads ? kThreads : 4 * kThreads);
   Index run = std::clamp<Index>(floor_power(across * step.rows.count / plenty), kGroup, longest);
@@ -66,21 +80,22 @@ void shape_direct(const Context& context, const Reduction& reduction, Index lane
                     : floor_power(std::min<Index>(kThreads / down, kThreads / 2));
   // Small inputs are spread over more, smaller blocks.
   while (width >= 2 * narrowest && width * down > 2 * kWarp &&
-         ceil_div(across, width) * ceil_div(step.rows.count, down * run) < context.processors) {
+         ceil_div(across, width) * ceil_div(step.rows.count, down * run) < context.processors / 3) {
     width = ceil_div<Index>(width, 2);
   }
   const Index column_blocks = ceil_div(across, width);
-  plan.pass.column_blocks = static_cast<std::uint32_t>(column_blocks);
+  plan.pass.column_blocks = Divisor(column_blocks);
   plan.pass.rows_per_thread = static_cast<int>(run);
   plan.launch.threads_x = std::min(width, round_up<Index>(ceil_div(across, column_blocks), 2));
   plan.launch.threads_y = down;
   plan.launch.shared_bytes = levels_bytes(reduction, lanes, run);
+  stack_spans(plan);
 }
 
 void shape_staged(const Context& context, const Reduction& reduction, Plan& plan) {
   const Rows& rows = plan.pass.fold.rows;
   const Index height = ceil_power(plan.pass.fold.span);
-  const Index shortest = std::max<Index>(kGroup, kVectorBytes / rows.element_size);
+  const Index shortest = std::max<Index>(kGroup, 2 * kVectorBytes / rows.element_size);
   const Index most_down = floor_power(kThreads / rows.columns);
   const Index longest = floor_power(kStageBytes / (most_down * rows.pitch));
   const Index filling = floor_power(rows.count / (most_down * 4 * context.processors));
@@ -106,7 +121,7 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
   const Rows& rows = step.rows;
   const int masked = rows.mask.present() ? 1 : 0;
   const Index lanes = kVectorBytes / rows.element_size;
-  Plan plan = {.launch = {},
+  Plan plan = {.launch = {.early = true},
                .pass = {.fold = step,
                         .aligned = (address_bits(rows.data) | rows.pitch) % kVectorBytes == 0,
                         .ranks_restart = !step.to_states,
@@ -116,28 +131,33 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
   plan.pass.fold.span = std::min(step.span, rows.count);
 
   if (!step.from_states && step.spans() == 1 && rows.count <= kGroup) {
-    const bool small = rows.columns <= context.processors * 512;
-    plan.launch.kernel = (small ? kernels.few_scalars : kernels.few_vectors)[masked];
-    if (!small && masked == 0 && rows.count <= kGroup / 2)
+    // Scalars wait least, and a vector's results may be too many for one thread to store well.
+    const bool scalars =
+        rows.columns <= context.processors * 512 || lanes * size_of(reduction.output) > 64;
+    plan.launch.kernel = (scalars ? kernels.few_scalars : kernels.few_vectors)[masked];
+    if (!scalars && masked == 0 && rows.count <= kGroup / 2)
       plan.launch.kernel = kernels.fewer_vectors;
     plan.launch.threads_x = kThreads / 2;
-    plan.launch.blocks = ceil_div(rows.columns, plan.launch.threads_x * (small ? 1 : lanes));
+    plan.launch.blocks = ceil_div(rows.columns, plan.launch.threads_x * (scalars ? 1 : lanes));
     return plan;
   }
   if (step.from_states) {
     plan.launch.kernel = kernels.many_states;
-    plan.launch.early = true;
+
     shape_direct(context, reduction, 1, plan);
     return plan;
   }
+  const Index short_row = plan.pass.aligned ? 64 : rows.element_size >= 4 ? 128 : 256;
+  const bool stages = rows.row_bytes() < short_row && rows.is_dense() && masked == 0;
   // While there are few elements, waiting is all that counts, and scalars wait least.
-  if (rows.count * rows.columns <= context.processors * 16384) {
+  const Index few = stages && rows.element_size == 1 && rows.columns < kVectorBytes ? 1024 : 16384;
+  const bool short_spans = stages && plan.pass.fold.span * rows.row_bytes() <= kStageBytes / 4;
+  if (rows.count * rows.columns <= context.processors * few || short_spans) {
     plan.launch.kernel = kernels.many_scalars[masked];
     shape_direct(context, reduction, 1, plan);
     return plan;
   }
-  const Index short_row = plan.pass.aligned ? 64 : 256;
-  if (rows.row_bytes() < short_row && rows.is_dense() && masked == 0) {
+  if (stages) {
     plan.launch.kernel = kernels.many_staged;
     shape_staged(context, reduction, plan);
     if (plan.launch.shared_bytes <= kSharedBytes) return plan;
@@ -159,8 +179,8 @@ void fold(const Context& context, const Reduction& reduction, const Fold& step) 
   const Index splits = ceil_div(span, block_rows);
   const Index out_rows =
       step.rows.count / span * splits + ceil_div(step.rows.count % span, block_rows);
-  pass.splits = static_cast<std::uint32_t>(splits);
-  launch.blocks = out_rows * pass.column_blocks;
+  pass.splits = Divisor(splits);
+  launch.blocks = ceil_div(out_rows, launch.threads_z) * pass.column_blocks.value();
   if (splits == 1) return context.launch(launch, pass);
 
   const Index pitch = round_up<Index>(step.rows.columns * reduction.state_size,
@@ -185,9 +205,10 @@ void scan(const Context& context, const Reduction& reduction, const Scan& step) 
       (address_bits(step.out) | step.out_pitch) % (lanes * size_of(reduction.output)) == 0;
   const CudaKernels& kernels = kernels_of(reduction);
   const Index threads = step.chunks() * rows.columns / (words ? lanes : 1);
-  context.launch(
-      {words ? kernels.scan_words : kernels.scan_scalars, ceil_div<Index>(threads, kThreads)},
-      step);
+  context.launch({.kernel = words ? kernels.scan_words : kernels.scan_scalars,
+                  .blocks = ceil_div<Index>(threads, kThreads),
+                  .early = true},
+                 step);
 }
 
 }  // namespace vrank::packed::cuda

@@ -1,56 +1,81 @@
+// Picks the kernels of importance sampling from the size of the model.
 #include <algorithm>
 
 #include "steps.hpp"
 
 namespace vrank::packed::cuda {
+namespace {
+
+Index real_size(const Weigh& step) { return size_of(wide_dtype(step.dtype)); }
+
+/// As many as run at once; more where the rounding error of a long run calls for it.
+Index blocks_for(const Context& context, const Launch& launch, Index tiles) {
+  if (tiles <= context.processors) return tiles;
+  constexpr Index kLongestRun = 128;  // tiles
+  int resident = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+            &resident, launch.kernel, static_cast<int>(launch.threads_x), launch.shared_bytes),
+        "sizing a launch");
+  return std::min(tiles, round_up(ceil_div(tiles, kLongestRun), resident * context.processors));
+}
+
+Index merging_blocks(const Weigh& step) {
+  return ceil_div<Index>(step.model.dimensions + 1, Index{kWarps} * kEntriesAWarp);
+}
+
+void weigh_and_merge(const Context& context, const Launch& launch, WeighPass pass) {
+  const Weigh& step = pass.weigh;
+  const Scratch partials(
+      context.engine,
+      launch.blocks * (weighted::kSamples + step.model.dimensions) * real_size(step));
+  pass.blocks = static_cast<unsigned>(launch.blocks);
+  pass.partials = partials.get();
+  context.launch(launch, pass);
+  if (pass.arrived == nullptr)
+    context.launch(
+        {.kernel = merge_blocks_kernel(step.dtype), .blocks = merging_blocks(step), .early = true},
+        pass);
+}
+
+void weigh_any(const Context& context, const Weigh& step) {
+  const Index dimensions = step.model.dimensions;
+  const Index gaussians = round_up<Index>(step.model.components + 1, kGaussiansASweep);
+  Launch launch = {
+      .kernel = weigh_any_kernel(step.dtype),
+      .threads_x = std::clamp<Index>(
+          ceil_power(dimensions / (step.samples.count > 256 * context.processors ? 8 : 4)), kWarp,
+          kThreads)};
+  launch.blocks = blocks_for(context, launch, ceil_div<Index>(step.samples.count, kSamplesATile));
+  const Scratch sweeps(context.engine, gaussians * (2 * dimensions + 1) * real_size(step));
+  const Scratch running(context.engine, launch.blocks * dimensions * real_size(step));
+  const WeighPass pass = {.weigh = step, .sweeps = sweeps.get(), .running = running.get()};
+  context.launch({lay_out_sweeps_kernel(step.dtype), gaussians}, pass);
+  weigh_and_merge(context, launch, pass);
+}
+
+}  // namespace
 
 void weigh(const Context& context, const Weigh& step) {
   const Rows& samples = step.samples;
   const Index dimensions = step.model.dimensions;
-  const Index gaussians = step.model.components + 1;
-  const Index entries = weighted::kSamples + dimensions;
-  const Index real = size_of(wide_dtype(step.dtype));
+  const TeamKernel teams = weigh_in_registers_kernel(
+      step.dtype, dimensions, samples.count * dimensions <= context.processors * kThreads * 8);
+  const Index shared_bytes = ((step.model.components + 1) * (2 * teams.dimensions + 1) +
+                              kWarps * (weighted::kSamples + teams.dimensions)) *
+                             real_size(step);
+  if (teams.dimensions < dimensions || shared_bytes > kSharedBytes) return weigh_any(context, step);
 
-  // Fewer elements a thread mean more threads and a shorter wait, but more work in all.
-  const bool small = samples.count * dimensions <= context.processors * kThreads * 8;
-  const int elements = dimensions <= 4 || (small && dimensions <= Index{4} * kWarp) ? 4 : 16;
-  const Index team = ceil_power(ceil_div<Index>(dimensions, elements));
+  Launch launch = {.kernel = teams.kernel, .shared_bytes = shared_bytes, .early = true};
+  launch.blocks = blocks_for(context, launch, ceil_div(samples.count, teams.tile));
+  // One block merges few states sooner than a launch could.
+  const bool few = launch.blocks * merging_blocks(step) <= 256;
   const Index quad = std::min<Index>(4 * samples.element_size, kVectorBytes);
-  WeighPass pass = {
-      .weigh = step,
-      .aligned = dimensions % 4 == 0 && (address_bits(samples.data) | samples.pitch) % quad == 0,
-      .arrived = context.arrived};
-  Launch launch = {.shared_bytes = (gaussians * (2 * elements * team + 1) +
-                                    kWarps * (weighted::kSamples + elements * team)) *
-                                   real};
-  const bool in_registers = team <= kWarp && launch.shared_bytes <= kSharedBytes;
-  const Scratch log_scales(context.engine, in_registers ? 0 : gaussians * real);
-  if (in_registers) {
-    launch.kernel = weigh_in_registers_kernel(step.dtype, elements, team);
-  } else {
-    pass.log_scales = log_scales.get();
-    context.launch({log_scales_kernel(step.dtype), gaussians, kWarp}, pass);
-    launch = {weigh_any_kernel(step.dtype)};
-  }
+  weigh_and_merge(
+      context, launch,
+      {.weigh = step,
+       .aligned = dimensions % 4 == 0 && (address_bits(samples.data) | samples.pitch) % quad == 0,
 
-  // As many blocks as run at once; more where the rounding error of a long run calls for it.
-  constexpr Index kLongestRun = 512;
-  const Index tiles =
-      ceil_div(samples.count, in_registers ? kThreads / team : Index{kWarps} * kSamplesAWarp);
-  launch.blocks = tiles;
-  if (tiles > context.processors) {
-    int resident = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, launch.kernel, kThreads,
-                                                        launch.shared_bytes),
-          "sizing a launch");
-    const Index wave = resident * context.processors;
-    launch.blocks = std::min(tiles, round_up(ceil_div(tiles, kLongestRun), wave));
-  }
-  const Index states_bytes = launch.blocks * entries * real;
-  const Scratch states(context.engine, (in_registers ? 1 : 2) * states_bytes);
-  pass.partials = states.get();
-  pass.running = states.get() + states_bytes;
-  context.launch(launch, pass);
+       .arrived = few ? context.arrived : nullptr});
 }
 
 }  // namespace vrank::packed::cuda

@@ -11,12 +11,6 @@ __device__ __noinline__ Wide<A> fuse(Stepwise<T, A> math, Wide<A> sum, T x) {
   return math.fuse(sum, x);
 }
 
-template <int kCount, class Work>
-VRANK_DEVICE void each(Work work) {
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) work(i);
-}
-
 /// An element of each of kRows rows, or 16 bytes at any address.
 template <class T, int kLanes, int kRows>
 VRANK_DEVICE void load(const ReplayPass& pass, const std::byte* const (&from)[kRows], bool at_edge,

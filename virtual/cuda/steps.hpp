@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <unordered_map>
 
 #include <vrank/packed/cuda_support.hpp>
 #include <vrank/packed/engine.hpp>
@@ -19,16 +20,19 @@ struct Launch {
   Index threads_x = kThreads;
   Index threads_y = 1;
   Index shared_bytes = 0;
-  /// Start while the previous kernel ends. The kernel must call `wait_for_previous_kernel`.
+  /// Start while the previous kernel ends. The kernel must call `wait_for_previous_kernel` before
+  /// it reads or writes global memory.
   bool early = false;
+  Index threads_z = 1;
 };
 
 struct Context {
   Engine& engine;
   cudaStream_t stream = nullptr;
   Index processors = 0;
-  bool launches_early = false;
+
   unsigned* arrived = nullptr;  ///< a counter that is zero between launches
+  mutable std::unordered_map<const void*, bool> can_wait = {};  ///< by kernel, once it is known
 
   template <class... Arguments>
   void launch(const Launch& shape, Arguments... arguments) const {

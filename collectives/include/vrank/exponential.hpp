@@ -28,7 +28,9 @@ VRANK_HD T exp_nonpositive(T x) {
   constexpr bool kSingle = std::same_as<T, float>;
 #ifdef __CUDA_ARCH__
   if constexpr (kSingle) {
-    return __expf(x);
+    float power = x * 0x1.715476p0F;
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));  // `__expf`, less its work for subnormals
+    return power;
   } else {
     return exp(x);
   }

@@ -59,6 +59,9 @@ VRANK_HD Bits<T> magnitude_bits(T x) {
 
 template <Float T>
 VRANK_HD bool is_nan(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::same_as<T, float>) return isnan(x);  // one instruction
+#endif
   return magnitude_bits(x) > Layout<T>::kInfinity;
 }
 
@@ -104,8 +107,14 @@ VRANK_HD std::uint16_t to_float16(float value) {
 }
 
 VRANK_HD std::uint16_t to_bfloat16(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  std::uint32_t pair;  // the instruction for two is four times as fast as that for one
+  asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(pair) : "f"(value));
+  return static_cast<std::uint16_t>(pair);
+#else
   const auto bits = bit_cast<std::uint32_t>(value);
   return static_cast<std::uint16_t>((bits + 0x7fffU + (bits >> 16 & 1U)) >> 16);
+#endif
 }
 
 }  // namespace detail

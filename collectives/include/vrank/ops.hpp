@@ -5,6 +5,7 @@
 //   combine(a, b)            associative and commutative, up to rounding
 //   finish(state, ranks)     the result
 //   kAnyOrder                optional: true if every order of combining gives the same bits
+//   lift_many(xs, rank, step) optional, with kAnyOrder: a shorter way to the state of a few ranks
 #pragma once
 
 #include <cmath>
@@ -22,6 +23,11 @@ concept AnyOrder = Op::kAnyOrder;
 
 template <class Op>
 concept UsesRank = requires(typename Op::Input x) { Op::lift(x, Index{}); };
+
+template <class Op>
+concept LiftsMany = AnyOrder<Op> && requires(const typename Op::Input (&xs)[2]) {
+  Op::lift_many(xs, Index{}, Index{});
+};
 
 template <class Op>
 VRANK_HD typename Op::State lift(typename Op::Input x, [[maybe_unused]] Index rank) {
@@ -185,21 +191,78 @@ struct Extreme {
 /// The state is the value's key above the inverted rank, so the largest state is the answer.
 template <class T>
 struct ArgMax {
+  using Key = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
+  /// For keys that leave no room in one word. Not an Int128, which no loop vectorises over.
+  struct Pair {
+    Key key;
+    Key inverted_rank;
+  };
   using Input = T;
-  using State = std::conditional_t<sizeof(T) == 8, UInt128, std::uint64_t>;
+  using State = std::conditional_t<sizeof(T) == 8, Pair, std::int64_t>;
   using Output = std::int64_t;
   static constexpr bool kAnyOrder = true;
 
-  static VRANK_HD State lift(T x, Index rank) {
-    if constexpr (Float<T>) x = magnitude_bits(x) == 0 ? T{} : x;
-    const auto key = Extreme<T, true>::lift(x);
-    constexpr Bits<T> kBias = Bits<T>{std::is_signed_v<decltype(key)>} << (8 * sizeof(T) - 1);
-    const auto ordered = static_cast<Bits<T>>(static_cast<Bits<T>>(key) ^ kBias);
-    return State{ordered} << 32 | ~static_cast<std::uint32_t>(rank);
+  static VRANK_HD State lift(T x, Index rank) { return state_of(key_of(x), rank); }
+
+  /// Compares keys alone, which are half as wide as states.
+  template <int kCount>
+  static VRANK_HD State lift_many(const T (&xs)[kCount], Index rank, Index step) {
+    // A narrow key has room for its own place.
+    static_assert(kCount <= 8);
+    constexpr int kPlaceBits = sizeof(T) <= 2 ? 3 : 0;
+    constexpr int kPlaces = 1 << kPlaceBits;
+    Key best = key_of(xs[0]) * kPlaces + kPlaces - 1;
+    std::int32_t place = 0;
+    for (int k = 1; k < kCount; ++k) {
+      const Key key = key_of(xs[k]) * kPlaces + (kPlaces > 1 ? kPlaces - 1 - k : 0);
+      place = key > best ? k : place;
+      best = greater(best, key);
+    }
+    if constexpr (kPlaces > 1) place = ~best & (kPlaces - 1);
+    const Index winner = static_cast<std::uint32_t>(rank) +
+                         static_cast<std::uint32_t>(place * static_cast<std::int32_t>(step));
+    return state_of(best >> kPlaceBits, winner);
   }
-  static VRANK_HD State combine(State a, State b) { return greater(a, b); }
+
+  static VRANK_HD State combine(State a, State b) {
+    if constexpr (sizeof(T) == 8) {
+      const Key tied = greater(a.inverted_rank, b.inverted_rank);
+      return {greater(a.key, b.key),
+              a.key == b.key ? tied : (a.key < b.key ? b.inverted_rank : a.inverted_rank)};
+    } else {
+      return greater(a, b);
+    }
+  }
+
   static VRANK_HD Output finish(State best, Index /*ranks*/) {
-    return ~static_cast<std::uint32_t>(best);
+    if constexpr (sizeof(T) == 8) {
+      return ~best.inverted_rank;
+    } else {
+      return ~static_cast<std::uint32_t>(best);
+    }
+  }
+
+ private:
+  /// Both zeros have one key, and so have all NaNs: the largest.
+  static VRANK_HD Key key_of(T x) {
+    if constexpr (Float<T>) {
+      using Signed = std::make_signed_t<Bits<T>>;
+      constexpr auto kLowest = static_cast<Signed>(Layout<T>::kSign | Layout<T>::kInfinity);
+      const Key size = lesser<Key>(magnitude_bits(x), Layout<T>::kInfinity + 1);
+      return bit_cast<Signed>(x) <= kLowest ? -size : size;
+    } else if constexpr (std::is_unsigned_v<T> && sizeof(T) == sizeof(Key)) {
+      return static_cast<Key>(x ^ T{1} << (8 * sizeof(T) - 1));
+    } else {
+      return x;
+    }
+  }
+
+  static VRANK_HD State state_of(Key key, Index rank) {
+    if constexpr (sizeof(T) == 8) {
+      return {key, ~rank};
+    } else {
+      return State{key} << 32 | ~static_cast<std::uint32_t>(rank);
+    }
   }
 };
 

@@ -11,10 +11,26 @@
 
 namespace vrank::packed {
 
+inline constexpr Index kWidestTile = Index{16} << 10;  ///< columns
+
+/// The rank of each element of a tile. Where several ranks' rows are read as one long row, it
+/// depends on the column too.
+struct TileRanks {
+  Index first = 0;
+  Index step = 1;                      ///< from row to row
+  const std::int32_t* across = zeros;  ///< to add, for each column
+
+  static inline std::int32_t zeros[kWidestTile] = {};  // not const, which would put it in the file
+
+  [[nodiscard]] VRANK_HD TileRanks from(Index row) const {
+    return {first + row * step, step, across};
+  }
+};
+
 struct CpuKernels {
   /// Folds each of `groups` runs of a fixed number of rows into one dense row of states.
   using Tree = void (*)(const std::byte* rows, Index pitch, Index groups, Index columns,
-                        Index first_rank, std::byte* states);
+                        const TileRanks& ranks, std::byte* states);
   static constexpr Index kWidestTree = 8;
 
   std::array<Tree, 4> lift;  ///< 1, 2, 4 and 8 rows of inputs
@@ -30,11 +46,16 @@ struct Subtree {
   using Element = std::conditional_t<kFromStates, typename Op::State, typename Op::Input>;
   using State = typename Op::State;
 
-  static VRANK_HD State at(const Element* first, Index stride, Index rank) {
-    if constexpr (kRows > 1) {
+  static VRANK_HD State at(const Element* first, Index stride, Index rank, Index step) {
+    if constexpr (kRows > 1 && !kFromStates && ops::LiftsMany<Op>) {
+      Element elements[kRows];
+      for (int k = 0; k < kRows; ++k) elements[k] = first[k * stride];
+      return Op::lift_many(elements, rank, step);
+    } else if constexpr (kRows > 1) {
       using Half = Subtree<Op, kFromStates, kRows / 2>;
-      return Op::combine(Half::at(first, stride, rank),
-                         Half::at(first + kRows / 2 * stride, stride, rank + kRows / 2));
+      return Op::combine(
+          Half::at(first, stride, rank, step),
+          Half::at(first + kRows / 2 * stride, stride, rank + kRows / 2 * step, step));
     } else if constexpr (kFromStates) {
       return *first;
     } else {
@@ -43,19 +64,22 @@ struct Subtree {
   }
 
   static VRANK_HD void fold(const std::byte* __restrict rows, Index pitch, Index groups,
-                            Index columns, Index first_rank, std::byte* __restrict states) {
+                            Index columns, const TileRanks& ranks, std::byte* __restrict states) {
     const auto* in = reinterpret_cast<const Element*>(rows);
     auto* out = reinterpret_cast<State*>(states);
     const Index stride = pitch / Index{sizeof(Element)};
+    const auto [first, step, across] = ranks;
     // A single column has nothing to vectorise over but its groups.
     if constexpr (kRows == CpuKernels::kWidestTree && !ops::AnyOrder<Op>) {
       if (stride == 1 && columns == 1) {
-        for (Index g = 0; g < groups; ++g) out[g] = at(in + g * kRows, 1, first_rank + g * kRows);
+        for (Index g = 0; g < groups; ++g) out[g] = at(in + g * kRows, 1, first + g * kRows, 1);
         return;
       }
     }
     for (Index g = 0; g < groups; ++g, in += kRows * stride, out += columns) {
-      for (Index c = 0; c < columns; ++c) out[c] = at(in + c, stride, first_rank + g * kRows);
+      const Index rank = first + g * kRows * step;
+      for (Index c = 0; c < columns; ++c)
+        out[c] = at(in + c, stride, ops::UsesRank<Op> && !kFromStates ? rank + across[c] : 0, step);
     }
   }
 };

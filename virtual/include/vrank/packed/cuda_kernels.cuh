@@ -23,7 +23,26 @@ template <class Op, class Reader>
 VRANK_DEVICE States<Op, Reader> lift_row(const Reader& reader, int k, Index rank) {
   States<Op, Reader> states;
 #pragma unroll
-  for (int lane = 0; lane < Reader::kLanes; ++lane) states.at[lane] = reader.state(k, lane, rank);
+  for (int lane = 0; lane < Reader::kLanes; ++lane) {
+    if constexpr (Reader::kStates) {
+      states.at[lane] = reader.element(k, lane);
+    } else {
+      states.at[lane] = ops::lift<Op>(reader.element(k, lane), rank);
+    }
+  }
+  return states;
+}
+
+template <class Op, int kRows, class Reader>
+VRANK_DEVICE States<Op, Reader> lift_rows(const Reader& reader, Index rank, int step) {
+  States<Op, Reader> states;
+#pragma unroll
+  for (int lane = 0; lane < Reader::kLanes; ++lane) {
+    typename Op::Input inputs[kRows];
+#pragma unroll
+    for (int k = 0; k < kRows; ++k) inputs[k] = reader.element(k, lane);
+    states.at[lane] = Op::lift_many(inputs, rank, step);
+  }
   return states;
 }
 
@@ -33,6 +52,9 @@ VRANK_DEVICE States<Op, Reader> fold_group(const Reader& reader, int count, Inde
   if constexpr (kSize == 1) {
     return lift_row<Op>(reader, kFirst, rank + Index{kFirst} * step);
   } else {
+    if constexpr (ops::LiftsMany<Op> && !Reader::kStates && kSize % 4 == 0) {
+      if (count >= kSize) return lift_rows<Op, kSize>(reader, rank, step);
+    }
     // A chain needs fewer registers than a tree.
     constexpr int kLeft = ops::AnyOrder<Op> ? kSize - 1 : kSize / 2;
     const auto left = fold_group<Op, kFirst, kLeft>(reader, count, rank, step);
@@ -71,6 +93,8 @@ __global__ void __launch_bounds__(kThreads) fold_few(const __grid_constant__ Fol
   const Index column = (Index{blockIdx.x} * blockDim.x + threadIdx.x) * Reader::kLanes;
   if (column >= fold.rows.columns) return;
   const int count = static_cast<int>(fold.rows.count);
+  wait_for_previous_kernel();
+
   Reader reader(pass, column, 0, count);
   reader.load(0, 1, count);
   emit<Op>(fold, 0, column, fold_group<Op, 0, kRows>(reader, count, fold.first_rank, 1));
@@ -147,13 +171,34 @@ VRANK_DEVICE States<Op, Reader> fold_run(Reader& reader, Index row, int step, in
 /// The states of the threads below this one, as a reader.
 template <class Value, int kCount>
 struct Neighbours {
+  static constexpr bool kStates = true;
   static constexpr int kLanes = sizeof(Value::at) / sizeof(Value::at[0]);
   Value values[kCount];
 
-  [[nodiscard]] VRANK_DEVICE auto state(int k, int lane, Index /*rank*/) const {
-    return values[k].at[lane];
-  }
+  [[nodiscard]] VRANK_DEVICE auto element(int k, int lane) const { return values[k].at[lane]; }
 };
+
+/// Folds the rows of threads within each warp, if they fit it exactly, and says how many levels of
+/// the tree that was.
+template <class Op, class Value>
+VRANK_DEVICE int fold_warps(Value& states, int holders) {
+  constexpr int kWords = ceil_div<int>(sizeof(Value), kWordBytes);
+  if (kWords > 4 || (blockDim.x & (blockDim.x - 1)) != 0) return 0;
+  const unsigned lanes =
+      ~0U >> greater(0, (thread_in_block() | (kWarp - 1)) + 1 - threads_in_block());
+  int level = 0;
+#pragma unroll 1
+  for (unsigned apart = blockDim.x; apart < kWarp; apart *= 2, ++level) {
+    unsigned words[kWords] = {};
+    memcpy(words, &states, sizeof(Value));
+#pragma unroll
+    for (unsigned& word : words) word = __shfl_down_sync(lanes, word, apart);
+    Value below;
+    memcpy(&below, words, sizeof(Value));
+    if (static_cast<int>(threadIdx.y) + (1 << level) < holders) states = combine<Op>(states, below);
+  }
+  return level;
+}
 
 /// Folds the states of the first `holders` rows of threads into the first row.
 template <class Op, class Value>
@@ -164,7 +209,7 @@ VRANK_DEVICE void fold_block(Value& states, bool active, int holders) {
   constexpr int kRadix = 1 << kRadixBits;
   const int y = static_cast<int>(threadIdx.y);
 #pragma unroll 1
-  for (int bits = 0; 1 << bits < holders; bits += kRadixBits) {
+  for (int bits = fold_warps<Op>(states, holders); 1U << bits < blockDim.y; bits += kRadixBits) {
     const int place = y & ((kRadix << bits) - 1);
     if (active && place != 0 && place >> bits << bits == place)
       Levels::put(0, thread_in_block(), states);
@@ -172,10 +217,11 @@ VRANK_DEVICE void fold_block(Value& states, bool active, int holders) {
     if (!active || place != 0) continue;
     const int count = ((holders - 1 - y) >> bits) + 1;
     Neighbours<Value, kRadix> neighbours = {{states}};
+    int from = thread_in_block();
 #pragma unroll
     for (int k = 1; k < kRadix; ++k) {
-      if (k < count)
-        neighbours.values[k] = Levels::get(0, thread_in_block() + (k << bits) * blockDim.x);
+      from += blockDim.x << bits;
+      if (k < count) neighbours.values[k] = Levels::get(0, from);
     }
     states = fold_group<Op, 0, kRadix>(neighbours, count, 0, 0);
   }
@@ -185,8 +231,8 @@ template <class Op, class Reader>
 __global__ void __launch_bounds__(kThreads, Reader::kResidentBlocks)
     fold_many(const __grid_constant__ FoldPass pass) {
   const Fold& fold = pass.fold;
-  if (pass.splits > 1) let_next_kernel_start();
-  const unsigned out_row = blockIdx.x / pass.column_blocks;
+
+  const unsigned out_row = blockIdx.x / pass.column_blocks * blockDim.z + threadIdx.z;
   const unsigned span = out_row / pass.splits;
   const Index column =
       (Index{blockIdx.x % pass.column_blocks} * blockDim.x + threadIdx.x) * Reader::kLanes;
@@ -205,6 +251,9 @@ __global__ void __launch_bounds__(kThreads, Reader::kResidentBlocks)
   const int count = kInterleaved ? (rows - y + height - 1) >> (__ffs(height) - 1)  // a power of two
                                  : lesser(rows - y * run, run);
   const bool active = count > 0 && column < fold.rows.columns;
+  // The test keeps the wait from moving up above the arithmetic.
+  if (rows > 0) wait_for_previous_kernel();
+  if (pass.splits.value() > 1) let_next_kernel_start();
   Reader reader(pass, column, first_row, rows);
   States<Op, Reader> states = {};
   const Index row = first_row + y * run;
@@ -249,8 +298,9 @@ __global__ void __launch_bounds__(kThreads) scan_chunks(const __grid_constant__ 
   const Index first = (Index{blockIdx.x} * blockDim.x + threadIdx.x) * kLanes;
   const Index chunk = first < rows.columns ? 0 : first / rows.columns;
   const Index column = first - chunk * rows.columns;
-  const Index end = lesser((chunk + 1) * scan.chunk, rows.count);
-  Index rank = chunk * scan.chunk;
+  const Index first_row = chunk * scan.chunk;
+  Index rank = scan.first_rank(chunk);
+  const Index end = rank + lesser(scan.chunk, rows.count - first_row);
 
   // The subtrees to the left, largest first; or just their total.
   Value stack[kRunning ? 1 : 31];
@@ -265,12 +315,13 @@ __global__ void __launch_bounds__(kThreads) scan_chunks(const __grid_constant__ 
       stack[depth++] = value;
     }
   };
+  wait_for_previous_kernel();
   scan.for_each_subtree_before(rank < end ? chunk : 0, [&](Index row) {
     push(reinterpret_cast<const Value*>(scan.subtrees)[(row * rows.columns + column) / kLanes], 0);
   });
 
-  const std::byte* from = rows.at(rank, column);
-  std::byte* to = scan.out + rank * scan.out_pitch + column * sizeof(typename Op::Output);
+  const std::byte* from = rows.at(first_row, column);
+  std::byte* to = scan.out + first_row * scan.out_pitch + column * sizeof(typename Op::Output);
 #pragma unroll 1
   for (Index left = lesser(scan.chunk, rows.count); left > 0; left -= kBatch, rank += kBatch) {
     const int count = static_cast<int>(greater<Index>(0, lesser<Index>(kBatch, end - rank)));

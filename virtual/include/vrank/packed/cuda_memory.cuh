@@ -28,6 +28,18 @@ struct alignas(lesser<std::size_t>(kLanes * alignof(T), kVectorBytes)) Packet {
   T at[kLanes];
 };
 
+/// Unrolled loops, so that the arrays which they index stay in registers.
+template <int kCount, class Work>
+VRANK_DEVICE void each(Work work) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) work(i);
+}
+
+template <int kOuter, int kInner, class Work>
+VRANK_DEVICE void each(Work work) {
+  each<kOuter * kInner>([&](int i) { work(i / kInner, i % kInner); });
+}
+
 inline constexpr int kHalfVector = kVectorBytes / 2;
 
 VRANK_DEVICE unsigned skew_of(const void* address) {
@@ -60,16 +72,15 @@ VRANK_DEVICE Bounds bounds_of(const Rows& rows) {
 // point is to have several in flight. They give zeros unless `wanted`.
 VRANK_DEVICE uint4 load_aligned(const std::byte* address, bool wanted) {
   uint4 v = {};
-  asm volatile(
-      "{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4]; }"
-      : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w)
-      : "l"(address), "r"(static_cast<int>(wanted)));
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+               : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w)
+               : "l"(address), "r"(static_cast<int>(wanted)));
   return v;
 }
 
 VRANK_DEVICE uint2 load_half(const std::byte* address, bool wanted) {
   uint2 v = {};
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.nc.v2.u32 {%0, %1}, [%2]; }"
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.v2.u32 {%0, %1}, [%2]; }"
                : "+r"(v.x), "+r"(v.y)
                : "l"(address), "r"(static_cast<int>(wanted)));
   return v;
@@ -177,9 +188,11 @@ extern __shared__ uint4 shared_vectors[];
 
 VRANK_DEVICE std::byte* shared_bytes() { return reinterpret_cast<std::byte*>(shared_vectors); }
 VRANK_DEVICE int thread_in_block() {
-  return static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
+  return static_cast<int>((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x);
 }
-VRANK_DEVICE int threads_in_block() { return static_cast<int>(blockDim.x * blockDim.y); }
+VRANK_DEVICE int threads_in_block() {
+  return static_cast<int>(blockDim.x * blockDim.y * blockDim.z);
+}
 
 /// Lets the next kernel in the stream get ready meanwhile, if it asked to be launched early.
 VRANK_DEVICE void let_next_kernel_start() {

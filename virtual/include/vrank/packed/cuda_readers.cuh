@@ -4,7 +4,7 @@
 //   kResidentBlocks         how many blocks the compiler must leave registers for
 //   kLongRun                rows to fold in straight-line code, where instructions are the limit
 //   load(row, step, count)  starts loading up to kGroup rows
-//   state(k, lane, rank)    the state of one element of row k of the group
+//   element(k, lane)        of row k of the group: an input, or with kStates a state
 #pragma once
 
 #include <cuda_pipeline_primitives.h>
@@ -18,21 +18,28 @@ namespace vrank::packed::cuda {
 template <class Op, bool kFromStates, bool kMasked = false>
 class ScalarReader {
  public:
+  static constexpr bool kStates = kFromStates;
   static constexpr int kLanes = 1;
   static constexpr int kResidentBlocks = 4;
   static constexpr int kLongRun = kGroup;
   using Element = std::conditional_t<kFromStates, typename Op::State, typename Op::Input>;
 
   VRANK_DEVICE ScalarReader(const FoldPass& pass, Index column, Index /*first_row*/, Index /*rows*/)
-      : rows_(pass.fold.rows), column_(column) {
-    if constexpr (kFromStates) wait_for_previous_kernel();
-  }
+      : rows_(pass.fold.rows), column_(column) {}
 
   VRANK_DEVICE void load(Index row, int step, int count) {
     const std::byte* address = rows_.data + row * rows_.pitch + column_ * sizeof(Element);
+    // A thread's run of a single column is far quicker to load in one piece.
+    if (!ops::AnyOrder<Op> && count == kGroup && rows_.pitch == sizeof(Element) &&
+        skew_of(address) == 0) {
+      const auto run = *reinterpret_cast<const Packet<Element, kGroup>*>(address);
 #pragma unroll
-    for (int k = 0; k < kGroup; ++k, address += step * rows_.pitch) {
-      if (k < count) values_[k] = *reinterpret_cast<const Element*>(address);
+      for (int k = 0; k < kGroup; ++k) values_[k] = run.at[k];
+    } else {
+#pragma unroll
+      for (int k = 0; k < kGroup; ++k, address += step * rows_.pitch) {
+        if (k < count) values_[k] = *reinterpret_cast<const Element*>(address);
+      }
     }
     if constexpr (kMasked) {
       const Mask& mask = rows_.mask;
@@ -44,13 +51,7 @@ class ScalarReader {
     }
   }
 
-  [[nodiscard]] VRANK_DEVICE typename Op::State state(int k, int /*lane*/, Index rank) const {
-    if constexpr (kFromStates) {
-      return values_[k];
-    } else {
-      return ops::lift<Op>(values_[k], rank);
-    }
-  }
+  [[nodiscard]] VRANK_DEVICE Element element(int k, int /*lane*/) const { return values_[k]; }
 
  private:
   template <class Limit>
@@ -78,7 +79,7 @@ struct GroupMask {
     if (mask.lengths != nullptr) {
 #pragma unroll
       for (int k = 0; k < kGroup; ++k) {
-        const Index length = k < count ? __ldg(mask.lengths + row + Index{k} * step) : 0;
+        const Index length = k < count ? mask.lengths[row + Index{k} * step] : 0;
         const Index valid = length - mask.first_column - column;
         bits[k] = (1U << static_cast<int>(greater<Index>(0, lesser<Index>(valid, lanes)))) - 1;
       }
@@ -128,6 +129,7 @@ template <class Op, bool kMasked = false, int kRows = kGroup>
 class VectorReader {
  public:
   using Input = typename Op::Input;
+  static constexpr bool kStates = false;
   static constexpr int kLanes = kVectorBytes / sizeof(Input);
   static constexpr int kResidentBlocks = 2;
   static constexpr int kLongRun = kGroup;
@@ -163,9 +165,9 @@ class VectorReader {
     }
   }
 
-  [[nodiscard]] VRANK_DEVICE typename Op::State state(int k, int lane, Index rank) const {
+  [[nodiscard]] VRANK_DEVICE Input element(int k, int lane) const {
     const bool valid = !kMasked || (mask_.bits[k] >> lane & 1U) != 0;
-    return ops::lift<Op>(valid ? lane_of<Input>(vectors_[k], lane) : Input{}, rank);
+    return valid ? lane_of<Input>(vectors_[k], lane) : Input{};
   }
 
  private:
@@ -195,6 +197,7 @@ template <class Op>
 class StagedReader {
  public:
   using Input = typename Op::Input;
+  static constexpr bool kStates = false;
   static constexpr int kLanes = 1;
   static constexpr int kResidentBlocks = sizeof(Input) < 8 && kMostResidentBlocks >= 6 ? 6 : 4;
   static constexpr int kLongRun = sizeof(Input) <= 2 ? 4 * kGroup : kGroup;
@@ -241,8 +244,8 @@ class StagedReader {
     }
   }
 
-  [[nodiscard]] VRANK_DEVICE typename Op::State state(int k, int /*lane*/, Index rank) const {
-    return ops::lift<Op>(bit_cast<Input>(static_cast<Bits<Input>>(values_[k])), rank);
+  [[nodiscard]] VRANK_DEVICE Input element(int k, int /*lane*/) const {
+    return bit_cast<Input>(static_cast<Bits<Input>>(values_[k]));
   }
 
  private:

@@ -30,7 +30,8 @@ struct Fold {
 /// Row r of the output is the fold of rows 0 to r. Chunks of rows are scanned side by side.
 struct Scan {
   Rows rows;
-  Index chunk = 0;  ///< a power of two, or all rows
+  Index chunk = 0;     ///< a power of two, or all rows; or any number, if `apart`
+  bool apart = false;  ///< each chunk is a scan of its own, and counts its ranks anew
   /// The states of all whole subtrees over the chunks, level after level, in dense rows.
   const std::byte* subtrees = nullptr;
   Index leaves = 0;  ///< rows that level 0 has room for, a power of two
@@ -38,6 +39,7 @@ struct Scan {
   Index out_pitch = 0;
 
   [[nodiscard]] VRANK_HD Index chunks() const { return ceil_div(rows.count, chunk); }
+  [[nodiscard]] VRANK_HD Index first_rank(Index at) const { return apart ? 0 : at * chunk; }
   [[nodiscard]] VRANK_HD Index level_start(int level) const {
     return 2 * leaves - (2 * leaves >> level);
   }
@@ -45,6 +47,7 @@ struct Scan {
   /// Calls `visit` with the row in `subtrees` of each subtree before chunk `at`, largest first.
   template <class Visit>
   VRANK_HD void for_each_subtree_before(Index at, Visit visit) const {
+    if (apart) return;
     int top = 0;
     while (at >> top > 1) ++top;
     for (int level = top; level >= 0; --level) {
