@@ -14,16 +14,35 @@ namespace {
 
 using namespace nb::literals;
 
+/// `all` has the rows of one group after those of another.
+void reduce_each(packed::Engine& engine, const packed::Reduction& reduction, Index ranks,
+                 const Rows& all, std::byte* out) {
+  for_each_slice({0, all.count / ranks}, kMaxRanks / ranks, [&](Range some) {
+    packed::reduce_groups(engine, reduction, Mesh({some.size(), ranks}, 1),
+                          all.view({some.begin * ranks, some.end * ranks}, {0, all.columns}),
+                          out + some.begin * all.columns * size_of(reduction.output));
+  });
+}
+
 void run_groups(packed::Engine& engine, const packed::Collective& collective, const Groups& groups,
                 std::byte* out) {
   const Pattern& pattern = collective.pattern;
   const Index bytes = collective.bytes(pattern.units());
   if (bytes == 0) return;
-  if (groups.count > 1 && collective.is_one_fold() && groups.is_dense()) {
-    Rows all = groups.first;
-    all.count *= groups.count;
-    return packed::reduce_groups(engine, *collective.reduction,
-                                 Mesh({groups.count, pattern.ranks}, 1), all, out);
+  if (groups.count > 1 && groups.is_dense()) {
+    const Rows all = Rows::dense(groups.first.data, groups.count * pattern.ranks, pattern.columns,
+                                 groups.first.element_size);
+    if (collective.is_one_fold())
+      return reduce_each(engine, *collective.reduction, pattern.ranks, all, out);
+    // A few long scans are better split along their ranks.
+    constexpr Index kRanksAGroup = 256;
+    if (pattern.kind == Kind::kScan && pattern.ranks <= kRanksAGroup * groups.count) {
+      return engine.scan(*collective.reduction, {.rows = all,
+                                                 .chunk = pattern.ranks,
+                                                 .apart = true,
+                                                 .out = out,
+                                                 .out_pitch = bytes / pattern.ranks});
+    }
   }
   for (Index group = 0; group < groups.count; ++group) {
     packed::run(engine, collective, groups[group], out + group * bytes);
@@ -65,6 +84,16 @@ AnyArray run_packed(Call& call, const Options& options, Index axis, Groups group
                  });
 }
 
+/// One fold, of ranks that lie side by side: each column is a group of its own.
+AnyArray run_transposed(Call& call, const Options& options, Index axis, nb::handle out) {
+  const Array& x = call.first();
+  return produce(call, options, x.extents, axis, out,
+                 [&](packed::Engine& engine, const packed::Collective& collective, std::byte* to) {
+                   reduce_each(engine, *collective.reduction, x.extents[axis],
+                               Rows::dense(x.data, x.elements(), 1, size_of(x.dtype)), to);
+                 });
+}
+
 /// On the host, with ranks along the first axis; or along the last, if the collective is one fold.
 AnyArray run_strided(Call& call, const Options& options, Index axis, Strides strides,
                      nb::handle out) {
@@ -72,16 +101,8 @@ AnyArray run_strided(Call& call, const Options& options, Index axis, Strides str
   return produce(call, options, x.extents, axis, out,
                  [&](packed::Engine& host, packed::Collective collective, std::byte* to) {
                    const Index ranks = x.extents[axis];
-                   const Index columns = x.elements() / ranks;
-                   const Index size = size_of(x.dtype);
-                   constexpr Index kLongRun = 256;
-                   if (collective.is_one_fold() && ranks >= kLongRun && strides.pitch == size &&
-                       strides.step == ranks * size) {
-                     return packed::reduce_groups(host, *collective.reduction,
-                                                  Mesh({columns, ranks}, 1),
-                                                  Rows::dense(x.data, x.elements(), 1, size), to);
-                   }
-                   if (axis != 0) collective.pattern = {Kind::kAllReduce, ranks, columns};
+                   if (axis != 0)
+                     collective.pattern = {Kind::kAllReduce, ranks, x.elements() / ranks};
                    std::vector<const std::byte*> rows(ranks);
                    for (Index rank = 0; rank < ranks; ++rank)
                      rows[rank] = x.data + rank * strides.pitch;
@@ -126,12 +147,17 @@ AnyArray run(nb::handle value, const Options& options, nb::handle out) {
   const Array& x = call.first();
   const Index axis = x.rank_axis(options.axis);
   const std::optional<Groups> in_place = x.groups(axis);
-  // Groups of one column each are too small for the kernels, and better seen as columns.
-  const bool as_columns =
-      axis > 0 && reduces(options.kind) && options.kind != Kind::kScan && !options.rounding.given();
-  if (x.device == kHost && (axis == 0 ? !in_place : as_columns)) {
-    if (const auto strides = x.strides(axis))
-      return run_strided(call, options, axis, *strides, out);
+  const bool one_fold =
+      reduces(options.kind) && options.kind != Kind::kScan && !options.rounding.given();
+  if (const auto strides = (axis == 0 ? !in_place : one_fold) ? x.strides(axis) : std::nullopt) {
+    const Index ranks = x.extents[axis];
+    const bool adjacent =
+        strides->pitch == size_of(x.dtype) && strides->step == ranks * strides->pitch;
+    // On the host, short groups are too small for the kernels, and better seen as columns.
+    constexpr Index kLongRun = 256;
+    if (one_fold && adjacent && (x.device != kHost || ranks >= kLongRun))
+      return run_transposed(call, options, axis, out);
+    if (x.device == kHost) return run_strided(call, options, axis, *strides, out);
   }
   return run_packed(call, options, axis, in_place ? *in_place : call.groups(x, axis), out);
 }

@@ -61,6 +61,20 @@ def test_large_arrays_give_the_same_bits_in_any_layout(rng, shape, dtype):
         assert_same(vrank.all_reduce(x.T.copy(), op, axis=-1), vrank.all_reduce(x, op))
 
 
+@writable_kinds
+@pytest.mark.parametrize("shape", [(301, 7, 1), (5, 100, 3), (3, 1000, 2), (40, 21, 300)])
+def test_groups_and_transposed_ranks_give_the_bits_of_plain_rows(kind, rng, shape):
+    x = rng.standard_normal(shape).astype(np.float16)
+    rows = x.swapaxes(0, 1).copy()
+    for op in ("sum", "mean", "argmax"):
+        scanned = vrank.scan(kind(x), op, axis=1)
+        assert_same(kind.back(scanned), vrank.scan(rows, op).swapaxes(0, 1))
+        reduced = vrank.all_reduce(rows, op)
+        assert_same(kind.back(vrank.all_reduce(kind(x), op, axis=1)), reduced)
+        transposed = kind(rows.reshape(len(rows), -1).T.copy()).T
+        assert_same(kind.back(vrank.all_reduce(transposed, op)), reduced.reshape(-1))
+
+
 def test_the_result_of_a_list_may_replace_one_of_its_rows(rng):
     x = whole_numbers(rng, (4, 300_000))
     rows = list(x.copy())

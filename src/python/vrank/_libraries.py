@@ -227,14 +227,16 @@ def pack(value: Any, name: str) -> Any:
     if listed and value and isinstance(value[0], list | tuple) and holds_arrays(value):
         value = [pack(row, f"{name}[{rank}]") for rank, row in enumerate(value)]
     if listed and value and (library := library_of(type(value[0]))):
+        kind, first = type(value[0]), traits(value[0])
         for rank, row in enumerate(value):
-            if library_of(type(row)) is not library:
+            if type(row) is not kind and library_of(type(row)) is not library:
                 raise TypeError(f"{name}[{rank}] is of another kind than {name}[0]")
-            if traits(row) != traits(value[0]):
+            if traits(row) != first:
                 raise InputError(
                     f"{name}[{rank}] is {describe(row)}, but {name}[0] is {describe(value[0])}"
                 )
-        return library.concatenate([row[None] for row in value])
+        rows = value if value[0].ndim else [row[None] for row in value]
+        return library.concatenate(rows).reshape(len(value), *value[0].shape)
     if listed or isinstance(value, numbers.Number) or hasattr(value, "__array_interface__"):
         return load(NumPy, "numpy").module.asarray(value)
     raise TypeError(
