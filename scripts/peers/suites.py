@@ -26,6 +26,24 @@ NAMED_DEFAULT: list[Spec] = [
     ("sampling 3", "float32", (4096, 16)),
 ]
 
+UNTUNED: list[Spec] = [
+    ("sum", "float32", (3, 101)),
+    ("sum", "float64", (100_003, 5)),
+    ("mean", "float16", (5, 10_000_019)),
+    ("mean", "bfloat16", (61, 300_007)),
+    ("max", "float32", (300_007, 37)),
+    ("sum", "int8", (13, 10_000_019)),
+    ("argmax", "float16", (13, 1_000_003)),
+    ("prod", "float32", (13, 1_000_003)),
+    ("masked random", "float32", (1002, 10_007)),
+    ("masked random", "float32", (1_000_003, 7)),
+    ("scan", "float32", (13, 1_000_003)),
+    ("scan", "int32", (100_003, 37)),
+    ("all-gather", "int16", (13, 100_003)),
+    ("all-to-all", "float32", (7, 700_021)),
+    ("all-to-all", "int8", (2001, 2001)),
+]
+
 
 def shapes_of(elements: int) -> list[tuple[int, int]]:
     """From wide to tall, with odd sizes, each of about that many elements."""
@@ -62,10 +80,14 @@ def family() -> list[Spec]:
             ("scan", dtype, shape) for shape in [(8, n // 8), (512, n // 512 + 1), (n // Ki, Ki)]
         ]
         specs += [("all-to-all", dtype, (r, r * (n // r // r | 1))) for r in (8, 512, 5000)]
-    return specs + [
-        ("sampling 1", "float32", (16 * Mi, 3)),
-        ("sampling 40", "float32", (256 * Ki, 50)),
-        ("sampling 3", "float32", (64 * Ki, 1000)),
+    return specs
+
+
+def models() -> list[Spec]:
+    return [
+        (f"sampling {k}", "float32", (n, d))
+        for n, d in [(4_000_037, 3), (250_007, 50), (20_011, 1000)]
+        for k in (1, 40)
     ]
 
 
@@ -103,6 +125,7 @@ SUITES: dict[str, tuple[str, list[Spec]]] = {
     "gpu": ("cuda", NAMED_LARGE + NAMED_DEFAULT),
     "gpu-grid": ("cuda", grid()),
     "gpu-family": ("cuda", family()),
+    "gpu-models": ("cuda", models()),
     "gpu-orders": ("cuda", orders()),
     "cpu": ("cpu", NAMED_LARGE),
     "cpu-grid": ("cpu", cpu_grid()),
