@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 
 #include <vrank/error.hpp>
+#include <vrank/text.hpp>
 
 namespace vrank::latency {
 namespace {
@@ -21,17 +21,17 @@ constexpr std::size_t kMostSizes = 100'000;
 Index parse_size(std::string_view option, std::string_view text) {
   double value = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
-  std::string suffix(rest, text.end());
-  for (char& c : suffix) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  if (suffix.ends_with('B')) suffix.pop_back();
-  if (suffix.size() == 2 && suffix[1] == 'I') suffix.pop_back();
-  const bool scaled = suffix.size() == 1 && kUnits.find(suffix) != std::string_view::npos;
+  std::string suffix = lower({rest, text.end()});
+  if (suffix.ends_with('b')) suffix.pop_back();
+  if (suffix.size() == 2 && suffix[1] == 'i') suffix.pop_back();
+  const std::size_t unit = lower(kUnits).find(suffix);
+  const bool scaled = suffix.size() == 1 && unit != std::string::npos;
   if (error != std::errc() || !(value >= 0) ||
       (!scaled && (!suffix.empty() || value != std::floor(value)))) {
     throw InputError(
         fmt::format("{}: '{}' is not a whole number or a size such as 64K or 1.5G", option, text));
   }
-  if (scaled) value = std::ldexp(value, 10 * static_cast<int>(kUnits.find(suffix) + 1));
+  if (scaled) value = std::ldexp(value, 10 * static_cast<int>(unit + 1));
   if (value > static_cast<double>(kMostBytes))
     throw InputError(fmt::format("{}: {} is over {}", option, text, size_text(kMostBytes)));
   return static_cast<Index>(value);

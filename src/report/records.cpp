@@ -68,9 +68,8 @@ Reading read_records(const std::string& path, const ReadOptions& options) {
   return parse_records(files::read_text(path, kMostBytes), path, options);
 }
 
-Reading parse_records(std::string_view text, const std::string& path,
-                      const ReadOptions& options) try {
-  Reading reading = read_any(text, options);
+Reading parse_records(std::string_view text, const std::string& path, const ReadOptions& options) {
+  Reading reading = concerning(path, [&] { return read_any(text, options); });
   const std::string system =
       options.system.empty() ? std::filesystem::path(path).stem().string() : options.system;
   for (Record& record : reading.records) {
@@ -80,11 +79,9 @@ Reading parse_records(std::string_view text, const std::string& path,
     if (record.collective.empty() && reading.runs == 0) record.collective = options.collective;
     if (record.ranks == 0 && record.nodes <= kMaxRanks && record.gpus_per_node <= kMaxRanks)
       record.ranks = record.nodes * record.gpus_per_node;
-    if (reading.runs == 0) place_ranks(record, options);
+    if (reading.runs == 0) concerning(path, [&] { place_ranks(record, options); });
   }
   return reading;
-} catch (const InputError& error) {
-  throw InputError(fmt::format("{}: {}", path, error.what()));
 }
 
 std::optional<double> bus_bandwidth(const Record& record) {

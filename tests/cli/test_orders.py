@@ -262,6 +262,12 @@ def test_a_burn_in_sweeps_sizes_and_names_the_rank_that_is_left_out():
     assert [suspect["rank"] for suspect in report["suspects"]] == [1]
 
 
+def test_the_text_names_the_suspect_and_its_host():
+    command = "verify all-reduce --backend mpi --route library --ranks 4 --iterations 3"
+    text = vrank(command, env=with_allreduce("skips"), status=1).stdout
+    assert f"Suspect: rank 1 on {socket.gethostname()}" in text
+
+
 def test_iterations_change_generated_data():
     def largest_error(options):
         return [
