@@ -11,6 +11,7 @@ using Column = Window::Column;
 using Kind = Cause::Kind;
 
 constexpr Index kMostPicks = 32;
+constexpr Index kSampled = 2 * kMostPicks;
 constexpr Index kMostRanksTried = 1024;  // each costs a pass over all ranks
 
 bool fits(const Expected& expected, Number value) {
@@ -21,15 +22,25 @@ class Detective {
  public:
   Detective(const Window& window, Range part) : window_(window) {
     std::vector<Index> bad;
-    window.for_each(part, [&](const Column& column) {
-      if (!fits(column.expected, column.got.got)) bad.push_back(column.at);
-    });
+    const auto look_at = [&](Range columns) {
+      window.for_each(columns, [&](const Column& column) {
+        if (!fits(column.expected, column.got.got)) bad.push_back(column.at);
+      });
+    };
+    // Most faults spoil nearly every column, and a sample shows that.
+    Index seen = std::min(part.size(), kSampled);
+    for (Index i = 0; i < seen; ++i) look_at(part.slice(i * part.size() / seen, 1));
+    if (seen < part.size() && 4 * std::ssize(bad) < 3 * seen) {
+      bad.clear();
+      look_at(part);
+      seen = part.size();
+    }
     const Index count = std::min({std::ssize(bad), kMostPicks, window.most_columns});
     for (Index i = 0; i < count; ++i) {
       const Index at = bad[i * std::ssize(bad) / count];
       window.for_each({at, at + 1}, [&](const Column& column) { picks_.push_back(column); });
     }
-    mostly_bad_ = 2 * std::ssize(bad) > part.size();
+    mostly_bad_ = 2 * std::ssize(bad) > seen;
     isolated_ = count <= 3 && part.size() > 3 * count;
   }
 

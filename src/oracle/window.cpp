@@ -30,6 +30,10 @@ void Window::for_each_row(Range columns,
                  [&](Range some) {
                    const Rows rows = input.fetch(some, columns);
                    for (Index row = 0; row < rows.count; ++row) {
+                     // The rows' parts lie far apart, which no processor foresees.
+                     const std::byte* later = rows.at(std::min(row + 2, rows.count - 1));
+                     for (Index at = 0; at < std::min<Index>(rows.row_bytes(), 2048); at += 64)
+                       __builtin_prefetch(later + at);
                      decode_row(claim.input, rows, row, std::span(values));
                      take(some.begin + row, values);
                    }
