@@ -159,10 +159,7 @@ std::optional<Groups> Array::groups(Index axis) const {
   if (elements() == 0) return groups;
   const Index pitch = *step({axis, axis + 1}, groups.first.pitch);
   const std::optional<Index> apart = step({0, axis}, pitch * extents[axis]);
-  // Only the CPU reads rows that overlap or go backwards.
-  const bool rises = pitch >= groups.first.pitch || device == kHost;
-  if (!is_plain() || step(row, size) != size || !rises || !apart ||
-      ((pitch | *apart) & (size - 1)) != 0) {
+  if (!is_plain() || step(row, size) != size || !apart || ((pitch | *apart) & (size - 1)) != 0) {
     return std::nullopt;
   }
   groups.first.pitch = pitch;

@@ -62,6 +62,18 @@ def test_large_arrays_give_the_same_bits_in_any_layout(rng, shape, dtype):
 
 
 @writable_kinds
+@pytest.mark.parametrize("shape", [(3, 200_003), (1_001, 2_301), (1_000, 3_000), (500_001, 5)])
+def test_large_arrays_with_ranks_that_repeat_or_go_backwards(kind, rng, shape):
+    x = kind(rng.standard_normal(shape).astype(np.float16))
+    calls = [vrank.all_reduce_mean, vrank.scan, vrank.all_gather, vrank.all_to_all]
+    calls += [partial(vrank.all_reduce, order="ring")]
+    backwards = [] if kind.library == "torch" else [x[::-1]]
+    for view in [kind.module.broadcast_to(x[-1], shape), *backwards]:
+        for call in calls:
+            assert_same(kind.back(call(view)), call(kind.back(view).copy()))
+
+
+@writable_kinds
 @pytest.mark.parametrize("shape", [(301, 7, 1), (5, 100, 3), (3, 1000, 2), (40, 21, 300)])
 def test_groups_and_transposed_ranks_give_the_bits_of_plain_rows(kind, rng, shape):
     x = rng.standard_normal(shape).astype(np.float16)

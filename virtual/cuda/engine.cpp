@@ -37,8 +37,12 @@ void Context::launch_with(const Launch& shape, void** arguments) const {
     throw BackendError(
         fmt::format("this shape needs {} blocks, too many for one launch", shape.blocks));
   }
-  if (shape.early && !can_wait.contains(shape.kernel))
-    can_wait.emplace(shape.kernel, compiled_to_wait(shape.kernel));
+  const auto waits = [&] {
+    auto known = can_wait.find(shape.kernel);
+    if (known == can_wait.end())
+      known = can_wait.emplace(shape.kernel, compiled_to_wait(shape.kernel)).first;
+    return known->second;
+  };
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
@@ -50,7 +54,7 @@ void Context::launch_with(const Launch& shape, void** arguments) const {
       .dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes),
       .stream = stream,
       .attrs = &early,
-      .numAttrs = shape.early && can_wait[shape.kernel] ? 1U : 0U};
+      .numAttrs = shape.early && waits() ? 1U : 0U};
   check(cudaLaunchKernelExC(&config, shape.kernel, arguments), "launching a kernel");
 }
 

@@ -70,7 +70,9 @@ void shape_direct(const Context& context, const Reduction& reduction, Index lane
   while (longest > kGroup && levels_bytes(reduction, lanes, longest) > kSharedBytes) longest /= 2;
   const Index plenty = context.processors * (small && across >= kThreads ? kThreads : 4 * kThreads);
   Index run = std::clamp<Index>(floor_power(across * step.rows.count / plenty), kGroup, longest);
-  if (small && height / tallest <= std::min<Index>(longest, 32))
+  // In a narrow block, long runs of states cost more than a further launch.
+  if (small &&
+      height / tallest <= std::min<Index>(longest, step.from_states && across < 4 ? 16 : 32))
     run = std::max(run, height / tallest);
 
   Index down = reduction.any_order ? height / run : ceil_div(step.span, run);
@@ -151,7 +153,7 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
   const bool stages = rows.row_bytes() < short_row && rows.is_dense() && masked == 0;
   // While there are few elements, waiting is all that counts, and scalars wait least.
   const Index few = stages && rows.element_size == 1 && rows.columns < kVectorBytes ? 1024 : 16384;
-  const bool short_spans = stages && plan.pass.fold.span * rows.row_bytes() <= kStageBytes / 4;
+  const bool short_spans = stages && plan.pass.fold.span * rows.row_bytes() <= Index{2} << 10;
   if (rows.count * rows.columns <= context.processors * few || short_spans) {
     plan.launch.kernel = kernels.many_scalars[masked];
     shape_direct(context, reduction, 1, plan);
