@@ -44,7 +44,8 @@ struct WeighPass {
 struct TeamKernel {
   const void* kernel;
   Index dimensions;  ///< that it has room for, which may be too few
-  Index tile;        ///< samples that a block takes at once
+  Index count;       ///< of teams in a block
+  Index samples;     ///< that a team takes at once
 };
 /// For `small` inputs, threads hold less: that means a shorter wait, but more work in all.
 TeamKernel weigh_in_registers_kernel(DType dtype, Index dimensions, bool small);

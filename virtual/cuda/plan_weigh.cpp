@@ -9,14 +9,15 @@ namespace {
 Index real_size(const Weigh& step) { return size_of(wide_dtype(step.dtype)); }
 
 /// As many as run at once; more where the rounding error of a long run calls for it.
-Index blocks_for(const Context& context, const Launch& launch, Index tiles) {
+Index blocks_for(const Context& context, const Launch& launch, Index tiles, Index adds_a_tile) {
   if (tiles <= context.processors) return tiles;
-  constexpr Index kLongestRun = 128;  // tiles
+  constexpr Index kLongestRun = 512;  // as in the oracle's bound
   int resident = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
             &resident, launch.kernel, static_cast<int>(launch.threads_x), launch.shared_bytes),
         "sizing a launch");
-  return std::min(tiles, round_up(ceil_div(tiles, kLongestRun), resident * context.processors));
+  return std::min(
+      tiles, round_up(ceil_div(tiles * adds_a_tile, kLongestRun), resident * context.processors));
 }
 
 Index merging_blocks(const Weigh& step) {
@@ -45,7 +46,8 @@ void weigh_any(const Context& context, const Weigh& step) {
       .threads_x = std::clamp<Index>(
           ceil_power(dimensions / (step.samples.count > 256 * context.processors ? 8 : 4)), kWarp,
           kThreads)};
-  launch.blocks = blocks_for(context, launch, ceil_div<Index>(step.samples.count, kSamplesATile));
+  launch.blocks =
+      blocks_for(context, launch, ceil_div<Index>(step.samples.count, kSamplesATile), 1);
   const Scratch sweeps(context.engine, gaussians * (2 * dimensions + 1) * real_size(step));
   const Scratch running(context.engine, launch.blocks * dimensions * real_size(step));
   const WeighPass pass = {.weigh = step, .sweeps = sweeps.get(), .running = running.get()};
@@ -66,7 +68,8 @@ void weigh(const Context& context, const Weigh& step) {
   if (teams.dimensions < dimensions || shared_bytes > kSharedBytes) return weigh_any(context, step);
 
   Launch launch = {.kernel = teams.kernel, .shared_bytes = shared_bytes, .early = true};
-  launch.blocks = blocks_for(context, launch, ceil_div(samples.count, teams.tile));
+  launch.blocks = blocks_for(context, launch, ceil_div(samples.count, teams.count * teams.samples),
+                             teams.samples);
   // One block merges few states sooner than a launch could.
   const bool few = launch.blocks * merging_blocks(step) <= 256;
   const Index quad = std::min<Index>(4 * samples.element_size, kVectorBytes);

@@ -173,7 +173,7 @@ TeamKernel with_team_for(Index dimensions) {
       return with_team_for<T, kQuads, kSamples, 2 * kTeam>(dimensions);
   }
   return {address_of(weigh_in_registers<T, kQuads, kSamples, kTeam>), Index{4} * kQuads * kTeam,
-          kSamples * kThreads / kTeam};
+          kThreads / kTeam, kSamples};
 }
 
 }  // namespace
@@ -181,8 +181,7 @@ TeamKernel with_team_for(Index dimensions) {
 TeamKernel weigh_in_registers_kernel(DType dtype, Index dimensions, bool small) {
   return visit_float(dtype, [&]<class T>(std::type_identity<T>) -> TeamKernel {
     if (small && dimensions <= Index{4} * kWarp) return with_team_for<T, 1, 1>(dimensions);
-    if (dimensions <= 4)
-      return {address_of(weigh_in_registers<T, 1, 4, 1>), 4, Index{4} * kThreads};
+    if (dimensions <= 4) return {address_of(weigh_in_registers<T, 1, 4, 1>), 4, kThreads, 4};
     return with_team_for<T, 4, sizeof(T) == 8 ? 1 : 2>(dimensions);
   });
 }

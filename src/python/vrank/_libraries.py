@@ -173,7 +173,10 @@ class PyTorch(Library):
         return x.detach()
 
     def download(self, x: Any) -> Any:
-        return x.detach().cpu()
+        if not x.is_cuda or x.layout != self.module.strided:
+            return x.detach().cpu()
+        # Most of the time goes into touching new pages, which `zeros` does on all cores.
+        return self.module.zeros(x.shape, dtype=x.dtype, device="cpu").copy_(x.detach())
 
 
 # By the module and the name of the arrays' class: the adapter, and the module that it works with.
