@@ -1,6 +1,7 @@
 // Tries each known fault on some of the bad elements: a fault is the cause if it brings nearly all
 // of them within their bounds.
 #include <map>
+#include <random>
 
 #include "window.hpp"
 
@@ -27,9 +28,14 @@ class Detective {
         if (!fits(column.expected, column.got.got)) bad.push_back(column.at);
       });
     };
-    // Most faults spoil nearly every column, and a sample shows that.
+    // Most faults spoil nearly every column, and a sample shows that. An even one could fall in
+    // step with a bad lane or channel.
     Index seen = std::min(part.size(), kSampled);
-    for (Index i = 0; i < seen; ++i) look_at(part.slice(i * part.size() / seen, 1));
+    const Partition stretches(part.size(), kSampled);
+    std::minstd_rand jitter;  // NOLINT(bugprone-random-generator-seed): a verdict must repeat
+    for (Index i = 0; i < seen; ++i)
+      look_at(
+          part.slice(stretches[i].begin + static_cast<Index>(jitter()) % stretches[i].size(), 1));
     if (seen < part.size() && 4 * std::ssize(bad) < 3 * seen) {
       bad.clear();
       look_at(part);

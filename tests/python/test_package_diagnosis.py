@@ -156,3 +156,20 @@ def test_an_undecided_result_keeps_its_cause(rng):
     x = rng.standard_normal((256, 4096)).astype(bfloat16)
     found = vrank.check(x, (1.25 * x.astype(float).sum(0)).astype(bfloat16))
     assert (found.verdict, found.cause.kind) == ("undecided", "scaled")
+
+
+@pytest.mark.parametrize("period", [2, 16, 63, 64])
+def test_one_bad_lane_is_not_taken_for_a_narrow_wire(rng, period):
+    x = rng.standard_normal((8, 8192), np.float32)
+    narrowed = x.astype(bfloat16).astype(np.float32).sum(0)
+    result = vrank.all_reduce(x)
+    result[5::period] = narrowed[5::period]
+    assert vrank.check(x, narrowed).cause.wire == "bfloat16"
+    assert vrank.check(x, result).cause.wire is None
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize(("ranks", "shape"), [(1, (2, 3)), (4, (3, 1)), (3, (2, 2))])
+def test_a_list_of_matrices_keeps_its_axes(rng, ranks, shape):
+    x = rng.standard_normal((ranks, *shape))
+    assert vrank.check([np.matrix(row) for row in x], vrank.all_reduce(x)).verdict == "identical"

@@ -84,6 +84,9 @@ class NumPy(Library):
         if issubclass(kind, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
             raise TypeError("the mask of a masked array would be ignored; pass x.filled(0)")
 
+    def concatenate(self, parts: Sequence[Any]) -> Any:
+        return self.module.asarray(super().concatenate(parts))  # a matrix would keep two axes
+
 
 class CuPy(Library):
     def export(self, x: Any) -> object:
@@ -173,7 +176,7 @@ class PyTorch(Library):
         return x.detach()
 
     def download(self, x: Any) -> Any:
-        if not x.is_cuda or x.layout != self.module.strided:
+        if not x.is_cuda or x.layout != self.module.strided or x.is_quantized or x.is_nested:
             return x.detach().cpu()
         # Most of the time goes into touching new pages, which `zeros` does on all cores.
         return self.module.zeros(x.shape, dtype=x.dtype, device="cpu").copy_(x.detach())
