@@ -159,7 +159,12 @@ AnyArray run(nb::handle value, const Options& options, nb::handle out) {
       return run_transposed(call, options, axis, out);
     if (x.device == kHost) return run_strided(call, options, axis, *strides, out);
   }
-  return run_packed(call, options, axis, in_place ? *in_place : call.groups(x, axis), out);
+  // Groups that are not dense take a launch each. For many small ones, a copy is quicker.
+  const bool too_many = in_place && x.device != kHost && in_place->count > 8 &&
+                        in_place->first.bytes() < Index{4} << 20 && !in_place->is_dense();
+  return run_packed(call, options, axis,
+                    in_place && !too_many ? *in_place : call.groups(call.dense(x, x.dtype), axis),
+                    out);
 }
 
 AnyArray masked_sum(const PackedArray& x, const Numbers& mask, const Numbers& lengths,

@@ -83,6 +83,8 @@ def test_groups_and_transposed_ranks_give_the_bits_of_plain_rows(kind, rng, shap
         assert_same(kind.back(scanned), vrank.scan(rows, op).swapaxes(0, 1))
         reduced = vrank.all_reduce(rows, op)
         assert_same(kind.back(vrank.all_reduce(kind(x), op, axis=1)), reduced)
+        with_gaps = kind(x.repeat(2, 1))[:, ::2]
+        assert_same(kind.back(vrank.all_reduce(with_gaps, op, axis=1)), reduced)
         transposed = kind(rows.reshape(len(rows), -1).T.copy()).T
         assert_same(kind.back(vrank.all_reduce(transposed, op)), reduced.reshape(-1))
 

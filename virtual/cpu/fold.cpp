@@ -8,7 +8,8 @@
 namespace vrank::packed::cpu {
 namespace {
 
-constexpr Index kTileBytes = kWidestTile;  // one row of states, or of inputs if they are wider
+constexpr Index kTileBytes = Index{16} << 10;  // one row of states, or of inputs if they are wider
+static_assert(kTileBytes <= kWidestTile);
 constexpr Index kTree = CpuKernels::kWidestTree;
 
 /// Copies rows densely, with zeros in the slots that their mask leaves out.

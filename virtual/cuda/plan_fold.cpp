@@ -145,7 +145,6 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
   }
   if (step.from_states) {
     plan.launch.kernel = kernels.many_states;
-
     shape_direct(context, reduction, 1, plan);
     return plan;
   }

@@ -77,7 +77,6 @@ void weigh(const Context& context, const Weigh& step) {
       context, launch,
       {.weigh = step,
        .aligned = dimensions % 4 == 0 && (address_bits(samples.data) | samples.pitch) % quad == 0,
-
        .arrived = few ? context.arrived : nullptr});
 }
 

@@ -5,7 +5,8 @@
 //   combine(a, b)            associative and commutative, up to rounding
 //   finish(state, ranks)     the result
 //   kAnyOrder                optional: true if every order of combining gives the same bits
-//   lift_many(xs, rank, step) optional, with kAnyOrder: a shorter way to the state of a few ranks
+//   lift_many(xs, rank, step) optional, with kAnyOrder and a `lift` that takes the rank: a shorter
+//                            way to the state of 2, 4 or 8 ranks
 #pragma once
 
 #include <cmath>
@@ -25,7 +26,7 @@ template <class Op>
 concept UsesRank = requires(typename Op::Input x) { Op::lift(x, Index{}); };
 
 template <class Op>
-concept LiftsMany = AnyOrder<Op> && requires(const typename Op::Input (&xs)[2]) {
+concept LiftsMany = AnyOrder<Op> && UsesRank<Op> && requires(const typename Op::Input (&xs)[2]) {
   Op::lift_many(xs, Index{}, Index{});
 };
 

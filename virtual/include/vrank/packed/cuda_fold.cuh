@@ -236,8 +236,10 @@ __global__ void __launch_bounds__(kThreads, Reader::kResidentBlocks)
   const int y = static_cast<int>(threadIdx.y);
   const Index in_span = Index{out_row % pass.splits} * height * pass.rows_per_thread;
   const Index first_row = span * fold.span + in_span;
-  const int rows = static_cast<int>(lesser<Index>(
-      lesser(fold.span - in_span, fold.rows.count - first_row), height * pass.rows_per_thread));
+  // Threads past the last span have none.
+  const Index rows_left =
+      greater<Index>(0, lesser(fold.span - in_span, fold.rows.count - first_row));
+  const int rows = static_cast<int>(lesser<Index>(rows_left, height * pass.rows_per_thread));
   const Index first_rank = fold.first_rank + (pass.ranks_restart ? in_span : first_row);
 
   // Where order does not matter, neighbouring threads take neighbouring rows.
