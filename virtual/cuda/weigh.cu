@@ -108,7 +108,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1
     };
     ExpSum<Real> ratios[kSamples];
     with_log_densities(1, [&](int s, Real term) { ratios[s] = {term, 1}; });
-#pragma unroll(kSamples == 1 ? 2 : 1)
+    constexpr int kAtOnce = kSamples == 1 ? 2 : 1;
+#pragma unroll kAtOnce
     for (int index = 2; index < gaussians; ++index)
       with_log_densities(index,
                          [&](int s, Real term) { ratios[s] = ratios[s] + ExpSum<Real>{term, 1}; });
