@@ -10,11 +10,12 @@
 
 namespace vrank::packed {
 
-void in_parallel(Index threads, Index count, const std::function<void(Range)>& work) {
-  const auto shares = static_cast<int>(std::min<Index>({threads, count, omp_get_max_threads()}));
+void in_parallel(Index threads, Index count, const std::function<void(Range)>& work, int team) {
+  if (team == 0) team = omp_get_max_threads();
+  const auto shares = static_cast<int>(std::min<Index>({threads, count, team}));
   if (shares <= 1) return work({0, count});
   std::vector<std::exception_ptr> failures(shares);
-#pragma omp parallel for num_threads(shares) schedule(static, 1)
+#pragma omp parallel for num_threads(team) schedule(static, 1)
   for (int share = 0; share < shares; ++share) {
     try {
       work(Partition(count, shares)[share]);

@@ -59,7 +59,7 @@ Reader mask_from_file(const std::string& spec, const Input& input);
 class Staged final : public Source {
  public:
   /// Files are read with up to `threads`.
-  Staged(packed::Engine& engine, const Input& input, Index threads = 1)
+  Staged(packed::Engine& engine, const Input& input, int threads = 1)
       : engine_(engine), input_(input), threads_(threads) {}
 
   /// From now on, rank i is row `first + i * step` of the input.
@@ -88,7 +88,7 @@ class Staged final : public Source {
 
   packed::Engine& engine_;
   const Input& input_;
-  Index threads_;
+  int threads_;
   Index first_ = 0;
   Index step_ = 1;
   Space values_;

@@ -17,7 +17,7 @@ namespace {
 
 /// The model and room for the results, in an engine's memory.
 struct Sampler {
-  Sampler(packed::Engine& on, const SamplingJob& of, Index threads = 1)
+  Sampler(packed::Engine& on, const SamplingJob& of, int threads = 1)
       : engine(on), job(of), source(engine, job.samples, threads) {
     engine.copy(model.get(), job.model.bytes().data(), std::ssize(job.model.bytes()));
     poison_results();

@@ -63,9 +63,9 @@ void Staged::read_on_threads(const Reader& read, Range rows, Range columns, Inde
                              std::byte* out) const {
   constexpr Index kBytesAThread = Index{256} << 10;
   const Index pitch = columns.size() * element_size;
-  const Index threads = std::min(threads_, rows.size() * pitch / kBytesAThread);
+  const Index threads = std::min<Index>(threads_, rows.size() * pitch / kBytesAThread);
   const Partition pieces(columns.size(), std::max<Index>(1, threads / rows.size()));
-  packed::in_parallel(threads, rows.size() * pieces.parts(), [&](Range own) {
+  const auto read_share = [&](Range own) {
     if (pieces.parts() == 1) return read(own.shifted(rows.begin), columns, out + own.begin * pitch);
     for (Index at = own.begin; at < own.end; ++at) {
       const Index row = at / pieces.parts();
@@ -73,7 +73,8 @@ void Staged::read_on_threads(const Reader& read, Range rows, Range columns, Inde
       read(rows.slice(row, 1), piece.shifted(columns.begin),
            out + row * pitch + piece.begin * element_size);
     }
-  });
+  };
+  packed::in_parallel(threads, rows.size() * pieces.parts(), read_share, threads_);
 }
 
 const std::byte* Staged::load(const Reader& read, Range ranks, Range columns, Index element_size,

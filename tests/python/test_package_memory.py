@@ -239,6 +239,24 @@ def test_the_child_of_a_fork_can_go_on(tmp_path):
     )
 
 
+def test_calls_of_any_size_keep_the_same_threads(tmp_path):
+    in_new_process(
+        tmp_path,
+        """
+        import os
+        os.environ["OMP_NUM_THREADS"] = "12"
+        import numpy as np, vrank
+        vrank.all_reduce(np.ones((8, 1 << 20), np.float32))
+        team = set(os.listdir("/proc/self/task"))
+        assert len(team) >= 12
+        for columns in (20_000, 100_000, 1 << 20):
+            x = np.ones((8, columns), np.float32)
+            assert vrank.check(x, vrank.all_reduce(list(x)))
+        assert set(os.listdir("/proc/self/task")) == team
+        """,
+    )
+
+
 def test_importing_loads_no_array_library_and_no_mpi(tmp_path):
     in_new_process(
         tmp_path,

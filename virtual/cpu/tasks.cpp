@@ -41,11 +41,11 @@ void run_tasks(const Context& context, int threads, Index count, Index workspace
     return work(closure, {0, count}, workspaces.get());
   }
   // The same thread gets the same tasks each time, and so finds them in its own cache.
-#pragma omp parallel num_threads(threads)
-  {
+  // Spare threads idle along, as in `in_parallel`.
+#pragma omp parallel num_threads(context.options.threads)
+  if (const Index thread = omp_get_thread_num(); thread < threads) {
     [[maybe_unused]] const DefaultFloatMode mode;
-    const Index thread = omp_get_thread_num();
-    const Index team = omp_get_num_threads();
+    const Index team = std::min(omp_get_num_threads(), threads);
     work(closure, {count * thread / team, count * (thread + 1) / team},
          workspaces.get() + thread * workspace_bytes);
   }
