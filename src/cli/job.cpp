@@ -109,13 +109,12 @@ void Job::make_problems() {
   }
   if (!request.problem.empty()) return problems.push_back(problems::make_problem(request));
   // The named problems that can take the options given, such as --dtype.
-  for (const problems::ProblemName& entry : problems::problem_names()) {
-    if (!entry.named) continue;
-    request.problem = entry.name;
+  for (const std::string_view name : problems::named_problems()) {
+    request.problem = name;
     try {
       problems.push_back(problems::make_problem(request));
     } catch (const InputError& error) {
-      left_out.push_back({entry.name, error.what()});
+      left_out.push_back({name, error.what()});
     }
   }
   if (problems.empty()) throw InputError(left_out[0].reason);

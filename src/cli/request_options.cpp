@@ -57,12 +57,7 @@ void declare_request(Parser& parser, problems::Request& request, Scope scope,
     parser.number("--components", request.components, "K of a generated model [3]");
   }
 
-  std::string footer = "Problems:";
-  for (const auto& entry : problems::problem_names()) {
-    if (scope != Scope::kSums || entry.adds)
-      footer += fmt::format("\n  {:<28}{}", entry.name, entry.about);
-  }
-  parser.footer(footer);
+  parser.footer("Problems:" + problems::describe_problems(scope == Scope::kSums));
   parser.group();
 }
 

@@ -56,13 +56,10 @@ const Entry& entry_called(std::string_view name) {
   for (const Entry& entry : catalog()) {
     if (letters_of(entry.name) == letters) return entry;
   }
-  std::string names;
-  for (const Entry& entry : catalog()) {
-    names += fmt::format("\n  {:<28}{}", entry.name, entry.about);
-  }
   const bool is_file = name.find_first_of("./") != std::string_view::npos;
   throw InputError(fmt::format("unknown problem '{}'{}. The problems are:{}", name,
-                               is_file ? "; name the collective before the files" : "", names));
+                               is_file ? "; name the collective before the files" : "",
+                               describe_problems()));
 }
 
 /// An option that would be ignored is a mistake that the user should hear of.
@@ -90,14 +87,22 @@ void refuse_unused_options(const Entry& entry, const Request& request) {
 
 }  // namespace
 
-std::vector<ProblemName> problem_names() {
-  std::vector<ProblemName> names;
+std::vector<std::string_view> named_problems() {
+  std::vector<std::string_view> names;
+  for (const Entry& entry : catalog()) {
+    if (entry.family != Family::kGeneral) names.push_back(entry.name);
+  }
+  return names;
+}
+
+std::string describe_problems(bool only_sums) {
+  std::string text;
   for (const Entry& entry : catalog()) {
     const bool adds = reduces(entry.kind) && entry.kind != Kind::kScan &&
                       (entry.op == "sum" || entry.op == "mean");
-    names.push_back({entry.name, entry.about, entry.family != Family::kGeneral, adds});
+    if (adds || !only_sums) text += fmt::format("\n  {:<28}{}", entry.name, entry.about);
   }
-  return names;
+  return text;
 }
 
 std::string_view own_spelling(std::string_view problem) { return entry_called(problem).name; }

@@ -37,6 +37,11 @@ Conditions conditions_of(const Record& record) {
           record.rounding().empty() ? "default" : record.rounding()};
 }
 
+/// A condition that one side does not state may be the same.
+bool contradict(const std::string& ours, const std::string& theirs) {
+  return !ours.empty() && !theirs.empty() && ours != theirs;
+}
+
 constexpr const char* kBeforeFile = " in ";
 
 /// The less, the closer.
@@ -51,8 +56,7 @@ struct Distance {
     const auto ours = conditions_of(record);
     const auto theirs = conditions_of(baseline);
     for (std::size_t i = 0; i < ours.size(); ++i) {
-      const bool stated = !ours[i].empty() && !theirs[i].empty();
-      conflicts = 2 * conflicts + (stated && ours[i] != theirs[i]);
+      conflicts = 2 * conflicts + contradict(ours[i], theirs[i]);
       unstated = 2 * unstated + (ours[i] != theirs[i]);
     }
   }
@@ -112,7 +116,7 @@ std::string conflict(const Record& record, const Record& baseline) {
   const Conditions ours = conditions_of(record);
   const Conditions theirs = conditions_of(baseline);
   for (std::size_t i = 0; i < ours.size(); ++i) {
-    if (!ours[i].empty() && !theirs[i].empty() && ours[i] != theirs[i])
+    if (contradict(ours[i], theirs[i]))
       return fmt::format("{} {}, against {} in the baseline", kNames.at(i), excerpt(ours[i]),
                          excerpt(theirs[i]));
   }

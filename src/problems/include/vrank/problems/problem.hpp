@@ -120,13 +120,12 @@ class Problem {
 /// Reads the headers of the files, and the model. Throws an InputError if anything does not fit.
 std::unique_ptr<Problem> make_problem(const Request& request);
 
-struct ProblemName {
-  std::string_view name;
-  std::string_view about;
-  bool named = false;  ///< one of the four that a bare `verify` runs
-  bool adds = false;   ///< it is, or can be, a sum or a mean whose result is one row
-};
-std::vector<ProblemName> problem_names();
+/// The four that a bare `verify` runs.
+std::vector<std::string_view> named_problems();
+
+/// A line for each problem; or for each that is, or can be, a sum or a mean whose result is one
+/// row.
+std::string describe_problems(bool only_sums = false);
 
 /// "all-reduce" for "AllReduce" or "all_reduce" too. Throws an InputError that lists the problems.
 std::string_view own_spelling(std::string_view problem);
