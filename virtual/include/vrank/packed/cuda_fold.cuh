@@ -230,8 +230,10 @@ __global__ void __launch_bounds__(kThreads, Reader::kResidentBlocks)
   const Fold& fold = pass.fold;
   if constexpr (std::is_same_v<Reader, StagedReader<Op>>) {
     // It has one span a block, and no registers for what would else differ between threads.
-    __builtin_assume(threadIdx.z == 0);
-    __builtin_assume(blockDim.z == 1);
+    const unsigned z = threadIdx.z;
+    const unsigned depth = blockDim.z;
+    __builtin_assume(z == 0);
+    __builtin_assume(depth == 1);
   }
   const unsigned out_row = blockIdx.x / pass.column_blocks * blockDim.z + threadIdx.z;
   const unsigned span = out_row / pass.splits;
