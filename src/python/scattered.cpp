@@ -1,5 +1,6 @@
 #include "scattered.hpp"
 
+#include <cstdlib>
 #include <cstring>
 
 #include <vrank/packed/parallel.hpp>
@@ -23,14 +24,22 @@ Rows Scattered::fetch(Range ranks, Range columns) {
         std::memcpy(to, from, count * size);
         continue;
       }
-#pragma GCC unroll 8
-      for (Index c = 0; c < count; ++c) std::memcpy(to + c * sizeof(T), from + c * step, sizeof(T));
+      // Elements that are gathered in a register take fewer stores.
+      constexpr Index kLanes = sizeof(T) == 1 ? 4 : 16 / sizeof(T);
+      Index c = 0;
+      for (; c + kLanes <= count; c += kLanes) {
+        Bits<T> lanes[kLanes];
+        for (Index k = 0; k < kLanes; ++k) std::memcpy(&lanes[k], from + (c + k) * step, sizeof(T));
+        std::memcpy(to + c * sizeof(T), lanes, sizeof(lanes));
+      }
+      for (; c < count; ++c) std::memcpy(to + c * sizeof(T), from + c * step, sizeof(T));
     }
   };
   // Threads share the work out as those of the kernels will. Short strips use each cache line of a
   // transposed array for all its ranks.
   const bool wide = columns.size() >= ranks.size();
-  const Index strip = step_ == size ? columns.size() : 256;
+  constexpr Index kCacheLine = 64;
+  const Index strip = std::abs(step_) <= kCacheLine ? columns.size() : 256;
   packed::in_parallel(tile.bytes() >> 16, wide ? columns.size() : ranks.size(), [&](Range own) {
     visit(dtype_, [&](auto type) {
       for_each_slice(wide ? own : Range{0, columns.size()}, strip,
