@@ -12,7 +12,8 @@ def cpu_microseconds(call: Callable[[], object], seconds: float = 0.02) -> float
     """The median of at least three calls, after one that warms up."""
     call()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    end = time.perf_counter() + seconds
+    while len(times) < 3 or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
