@@ -11,11 +11,20 @@ namespace {
 constexpr Index kTileBytes = Index{16} << 10;  // one row of states, or of inputs if they are wider
 static_assert(kTileBytes <= kWidestTile);
 constexpr Index kTree = CpuKernels::kWidestTree;
+constexpr Index kStripBytes = 1024;  // of a masked row
+
+/// The processor does not follow rows that are read in turns, so it is told of the strip after
+/// next.
+VRANK_HD void prefetch_ahead(const void* strip, Index bytes) {
+  for (Index at = 2 * bytes; at < 3 * bytes; at += kCacheLine)
+    __builtin_prefetch(static_cast<const std::byte*>(strip) + at);
+}
 
 /// Copies rows densely, with zeros in the slots that their mask leaves out.
 template <class Word>
 VRANK_HD void zero_masked(const Rows& rows, std::byte* __restrict out) {
   const Index columns = rows.columns;
+  const bool is_strip = rows.row_bytes() == kStripBytes;
   for (Index row = 0; row < rows.count; ++row) {
     const auto* from = reinterpret_cast<const Word*>(rows.at(row));
     Word* to = reinterpret_cast<Word*>(out) + row * columns;
@@ -25,12 +34,14 @@ VRANK_HD void zero_masked(const Rows& rows, std::byte* __restrict out) {
       std::copy_n(from, kept, to);
     } else {
       const std::uint8_t* valid = rows.mask.valid + row * rows.mask.pitch;
+      if (is_strip) prefetch_ahead(valid, columns);
       std::uint8_t any = 0;
       for (Index c = 0; c < columns; ++c) any |= valid[c];
       if (any == 0) kept = 0;
       for (Index c = 0; c < kept; ++c) to[c] = from[c] & (valid[c] != 0 ? ~Word{0} : 0);
     }
     std::fill(to + kept, to + columns, Word{0});
+    if (is_strip && kept == columns) prefetch_ahead(from, kStripBytes);
   }
 }
 
@@ -111,7 +122,6 @@ class TileFolder {
     if (!rows.mask.present())
       return tree(rows.data, rows.pitch, rows.count / group, rows.columns, ranks, out);
     // Narrow strips keep the copies in the nearest cache, and all the rows streaming at once.
-    constexpr Index kStripBytes = 1024;
     const Index strip = rows.count == group ? kStripBytes / rows.element_size : rows.columns;
     for_each_slice({0, rows.columns}, strip, [&](Range columns) {
       zero_masked_(rows.view({0, rows.count}, columns), free);
