@@ -221,6 +221,21 @@ Standard standard_for(const packed::Collective& collective, const CheckOptions& 
   return standard;
 }
 
+Dump resident(const Rows& rows, std::vector<oracle::ResultReader> copies) {
+  return {[rows](packed::Engine& /*host*/) { return std::make_unique<Resident>(rows); },
+          std::move(copies), true};
+}
+
+/// Trying orders goes over the input several times, and a piece of a short row costs as much to
+/// read as all of it.
+bool is_best_read_once(const packed::Collective& collective) {
+  constexpr Index kShortRowBytes = Index{16} << 10;
+  constexpr Index kMostBytes = Index{64} << 20;
+  const Index row_bytes = collective.pattern.columns * size_of(collective.input);
+  return takes_order(collective) && row_bytes <= kShortRowBytes &&
+         collective.pattern.ranks * row_bytes <= kMostBytes;
+}
+
 }  // namespace
 
 std::optional<std::string> Checked::replayed_order() const {
@@ -230,6 +245,12 @@ std::optional<std::string> Checked::replayed_order() const {
 std::string Checked::message() const { return explain(finding, order ? &*order : nullptr); }
 
 Checked check(const packed::Collective& collective, const Dump& dump, const CheckOptions& options) {
+  const Pattern& pattern = collective.pattern;
+  if (!dump.in_memory && is_best_read_once(collective)) {
+    Worker reader(dump);
+    const Rows rows = reader.input().fetch({0, pattern.ranks}, {0, pattern.columns});
+    return check(collective, resident(rows, dump.copies), options);
+  }
   Standard standard = standard_for(collective, options);
   const auto given = make_rounding(options.rounding, collective);
   Checked checked;
@@ -244,7 +265,6 @@ Checked check(const packed::Collective& collective, const Dump& dump, const Chec
     checked = {judge_all(standard, dump)};
   }
 
-  const Pattern& pattern = collective.pattern;
   const Index copy =
       dump.copies.size() > 1 && checked.finding.fails() ? checked.finding.first.rank : 0;
   Worker worker(dump);
@@ -257,8 +277,7 @@ Checked check(const packed::Collective& collective, const Rows& input,
               std::span<const std::byte* const> copies, const CheckOptions& options) {
   if (copies.empty() || (copies.size() > 1 && !collective.pattern.replicated()))
     throw InputError(fmt::format("this collective has one result, not {}", copies.size()));
-  Dump dump = {
-      [&](packed::Engine& /*host*/) { return std::make_unique<Resident>(input); }, {}, true};
+  Dump dump = resident(input, {});
   for (const std::byte* copy : copies) {
     dump.copies.emplace_back(
         [copy, size = size_of(collective.output)](Range elements, std::byte* out) {

@@ -1,5 +1,7 @@
 #include "window.hpp"
 
+#include <vrank/cache.hpp>
+
 namespace vrank::oracle {
 namespace {
 
@@ -32,8 +34,7 @@ void Window::for_each_row(Range columns,
                    for (Index row = 0; row < rows.count; ++row) {
                      // The rows' parts lie far apart, which no processor foresees.
                      const std::byte* later = rows.at(std::min(row + 2, rows.count - 1));
-                     for (Index at = 0; at < std::min<Index>(rows.row_bytes(), 2048); at += 64)
-                       __builtin_prefetch(later + at);
+                     prefetch(later, std::min<Index>(rows.row_bytes(), 2048));
                      decode_row(claim.input, rows, row, std::span(values));
                      take(some.begin + row, values);
                    }

@@ -190,24 +190,6 @@ class ResultFiles {
   bool stacked_ = false;  // one file, with a row for each rank's copy
 };
 
-/// Trying orders goes over the input several times, and a piece of a short row costs as much to
-/// read as all of it. So short rows are read once, if there is room.
-diagnosis::Checked check_group(const packed::Collective& collective, const diagnosis::Dump& dump,
-                               const diagnosis::CheckOptions& options) {
-  constexpr Index kShortRowBytes = Index{16} << 10;
-  constexpr Index kMostBytes = Index{64} << 20;
-  const Pattern& pattern = collective.pattern;
-  const Index row_bytes = pattern.columns * size_of(collective.input);
-  if (!diagnosis::takes_order(collective) || row_bytes > kShortRowBytes ||
-      pattern.ranks * row_bytes > kMostBytes)
-    return diagnosis::check(collective, dump, options);
-  const auto host = packed::make_cpu_engine({.threads = 1});
-  const auto source = dump.input(*host);
-  const Rows rows = source->fetch({0, pattern.ranks}, {0, pattern.columns});
-  const auto resident = [&](packed::Engine& /*host*/) { return std::make_unique<Resident>(rows); };
-  return diagnosis::check(collective, {resident, dump.copies, true}, options);
-}
-
 }  // namespace
 
 diagnosis::Checked check_collective(const CollectiveJob& job, const Summary& summary,
@@ -231,13 +213,13 @@ diagnosis::Checked check_collective(const CollectiveJob& job, const Summary& sum
   const ResultFiles dumped(job, summary.outputs[0].shape, results, options.wire);
   diagnosis::Checked all;
   for (Index group = 0; group < job.mesh.groups(); ++group) {
-    const auto staged = [&](packed::Engine& host) {
+    const auto input = [&](packed::Engine& host) {
       auto source = std::make_unique<Staged>(host, job.input);
       source->aim(job.mesh.rank_of(group, 0), job.mesh.stride());
       return source;
     };
     diagnosis::Checked checked =
-        check_group(job.collective, {staged, dumped.copies_of(group)}, options);
+        diagnosis::check(job.collective, {input, dumped.copies_of(group)}, options);
     if (job.mesh.groups() > 1) {
       job.locate(group, checked.finding);
     } else if (job.processes.value_or(summary.ranks) < summary.ranks && results.size() > 1 &&

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <vrank/cache.hpp>
 #include <vrank/packed/parallel.hpp>
 
 namespace vrank::python {
@@ -38,7 +39,6 @@ Rows Scattered::fetch(Range ranks, Range columns) {
   // Threads share the work out as those of the kernels will. Short strips use each cache line of a
   // transposed array for all its ranks.
   const bool wide = columns.size() >= ranks.size();
-  constexpr Index kCacheLine = 64;
   const Index strip = std::abs(step_) <= kCacheLine ? columns.size() : 256;
   packed::in_parallel(tile.bytes() >> 16, wide ? columns.size() : ranks.size(), [&](Range own) {
     visit(dtype_, [&](auto type) {

@@ -16,8 +16,7 @@ constexpr Index kStripBytes = 1024;  // of a masked row
 /// The processor does not follow rows that are read in turns, so it is told of the strip after
 /// next.
 VRANK_HD void prefetch_ahead(const void* strip, Index bytes) {
-  for (Index at = 2 * bytes; at < 3 * bytes; at += kCacheLine)
-    __builtin_prefetch(static_cast<const std::byte*>(strip) + at);
+  prefetch(static_cast<const std::byte*>(strip) + 2 * bytes, bytes);
 }
 
 /// Copies rows densely, with zeros in the slots that their mask leaves out.

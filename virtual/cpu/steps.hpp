@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include <vrank/cache.hpp>
 #include <vrank/packed/engine.hpp>
 
 namespace vrank::packed::cpu {
@@ -37,8 +38,6 @@ void for_each_task(const Context& context, int threads, Index count, Index works
   };
   run_tasks(context, threads, count, workspace_bytes, each, &work);
 }
-
-inline constexpr Index kCacheLine = 64;
 
 Buffer allocate(const Context& context, Index bytes);
 void fold(const Context& context, const Reduction& reduction, const Fold& step);
