@@ -180,7 +180,7 @@ struct Neighbours {
 template <class Op, class Value>
 VRANK_DEVICE int fold_warps(Value& states, int holders) {
   constexpr int kWords = ceil_div<int>(sizeof(Value), kWordBytes);
-  if (kWords > 4 || (blockDim.x & (blockDim.x - 1)) != 0) return 0;
+  if (kWords > 2 || (blockDim.x & (blockDim.x - 1)) != 0) return 0;
   const unsigned lanes =
       ~0U >> greater(0, (thread_in_block() | (kWarp - 1)) + 1 - threads_in_block());
   int level = 0;
@@ -228,6 +228,13 @@ template <class Op, class Reader>
 __global__ void __launch_bounds__(kThreads, Reader::kResidentBlocks)
     fold_many(const __grid_constant__ FoldPass pass) {
   const Fold& fold = pass.fold;
+  if constexpr (std::is_same_v<Reader, StagedReader<Op>>) {
+    // It has one span a block, and no registers for what would else differ between threads.
+    const unsigned z = threadIdx.z;
+    const unsigned depth = blockDim.z;
+    __builtin_assume(z == 0);
+    __builtin_assume(depth == 1);
+  }
   const unsigned out_row = blockIdx.x / pass.column_blocks * blockDim.z + threadIdx.z;
   const unsigned span = out_row / pass.splits;
   const Index column =

@@ -24,7 +24,8 @@ VRANK_DEVICE void scan_in_place(Value (&states)[kCount]) {
 
 /// A thread takes kLanes columns down one chunk, a batch of rows at a time.
 template <class Op, int kLanes>
-__global__ void __launch_bounds__(kThreads) scan_chunks(const __grid_constant__ Scan scan) {
+__global__ void __launch_bounds__(kThreads, sizeof(typename Op::State) * kLanes <= 4 ? 4 : 0)
+    scan_chunks(const __grid_constant__ Scan scan) {
   using Value = Lanes<typename Op::State, kLanes>;
   using Inputs = Packet<typename Op::Input, kLanes>;
   using Outputs = Packet<typename Op::Output, kLanes>;
