@@ -47,28 +47,35 @@ Array::Array(nb::handle value, const char* name)
     read_buffer();
     return;
   }
-  if (library->exchange != nullptr) {
-    nb::dlpack::dltensor tensor;
-    if (library->exchange->describe(object.ptr(), &tensor) != 0) {
-      const nb::python_error error;
-      take_dtype(object.attr("dtype"));  // the likeliest cause has a better message
-      const std::string why = nb::str(error.value()).c_str();
-      throw InputError(
-          fmt::format("{} is no plain array in memory: {}", name, why.substr(0, why.find('\n'))));
-    }
-    read_dlpack(tensor);
-  } else {
-    const auto& held = capsule_.emplace(
-        nb::cast<nb::ndarray<nb::ro>>(library->adapter.attr("export")(object), false));
-    read_dlpack({.data = const_cast<void*>(held.data()),
-                 .device = {held.device_type(), held.device_id()},
-                 .ndim = static_cast<std::int32_t>(held.ndim()),
-                 .dtype = held.dtype(),
-                 .shape = const_cast<Index*>(held.shape_ptr()),
-                 .strides = const_cast<Index*>(held.stride_ptr())});
+  nb::dlpack::dltensor tensor;
+  try {
+    tensor = export_dlpack();
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_RuntimeError) && !error.matches(PyExc_BufferError)) throw;
+    take_dtype(object.attr("dtype"));  // the likeliest cause has a better message
+    const std::string why = nb::str(error.value()).c_str();
+    throw InputError(
+        fmt::format("{} is no plain array in memory: {}", name, why.substr(0, why.find('\n'))));
   }
+  read_dlpack(tensor);
   writable = !library->immutable;
   negated_ = is_float(dtype) && library->is_negated(object);
+}
+
+nb::dlpack::dltensor Array::export_dlpack() {
+  if (library->exchange != nullptr) {
+    nb::dlpack::dltensor tensor;
+    if (library->exchange->describe(object.ptr(), &tensor) != 0) throw nb::python_error();
+    return tensor;
+  }
+  const auto& held = capsule_.emplace(
+      nb::cast<nb::ndarray<nb::ro>>(library->adapter.attr("export")(object), false));
+  return {.data = const_cast<void*>(held.data()),
+          .device = {held.device_type(), held.device_id()},
+          .ndim = static_cast<std::int32_t>(held.ndim()),
+          .dtype = held.dtype(),
+          .shape = const_cast<Index*>(held.shape_ptr()),
+          .strides = const_cast<Index*>(held.stride_ptr())};
 }
 
 void Array::read_buffer() {

@@ -76,6 +76,7 @@ class Array {
   std::span<const Index> extents;
 
  private:
+  nb::dlpack::dltensor export_dlpack();
   void read_buffer();
   void read_dlpack(const nb::dlpack::dltensor& tensor);
 

@@ -69,7 +69,7 @@ def test_a_view_of_freed_storage_is_refused():
     whole = torch.ones(4, 1 << 20)
     view = whole[1:]
     whole.untyped_storage().resize_(0)
-    with pytest.raises(vrank.InputError, match="no memory"):
+    with pytest.raises(vrank.InputError, match=r"no memory|storage of size 0"):
         vrank.all_reduce(view)
 
 
