@@ -33,8 +33,6 @@ def test_the_exceptions_are_standard_ones_too():
         (lambda: vrank.all_reduce(X.astype(">f4")), "byte order"),
         (lambda: vrank.all_reduce(X.astype(np.complex64)), "complex64"),
         (lambda: vrank.all_reduce(X.astype(object)), "object"),
-        (lambda: vrank.all_reduce([X[0], X[0, 1:]]), "x[1] is float32 (5,)"),
-        (lambda: vrank.all_reduce([X[0], X[0].astype(float)]), "x[1] is float64"),
         (lambda: vrank.broadcast(X, 4), "the root is 4"),
         (lambda: vrank.scatter(X, counts=[1, 1, 1, 1]), "the counts add up to 4"),
         (lambda: masked_sum(X), "give mask or lengths"),
@@ -78,6 +76,18 @@ def test_sampling_names_the_array_of_a_wrong_shape(rng, position, name):
     arrays[position] = arrays[position][None]
     with pytest.raises(vrank.InputError, match=f"^{name} "):
         vrank.importance_sampling(*arrays)
+
+
+@writable_kinds
+def test_a_list_of_unlike_rows(kind):
+    for other, message in [
+        (X[0, 1:], "x[1] is float32 (5,)"),
+        (X[0, :0], "x[1] is float32 (0,)"),
+        (X[:1], "x[1] is float32 (1, 6)"),
+        (X[0].astype(np.float16), "x[1] is float16"),
+    ]:
+        with refused(message):
+            vrank.all_reduce([kind(X[0]), kind(other)])
 
 
 @writable_kinds
@@ -136,6 +146,8 @@ def test_mixed_devices_and_streams():
         vrank.all_reduce(x, out=x[0].cpu())
     with refused("mask is on GPU 0, but x is on the CPU"):
         masked_sum(X, x > 0)
+    with refused("x[1] is float32 (6,) on cpu"):
+        vrank.all_reduce([x[0], x[1].cpu()])
     with refused("lengths is on the CPU"):
         masked_sum(x, lengths=np.ones(4, int))
     with refused("different libraries"):

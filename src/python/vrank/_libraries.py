@@ -5,6 +5,7 @@ import importlib
 import numbers
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +67,19 @@ class Library:
 
     def concatenate(self, parts: Sequence[Any]) -> Any:
         return self.module.concatenate(parts)
+
+    def stack(self, rows: Sequence[Any], name: str) -> Any:
+        """Refuses rows that are not all alike."""
+        kind, first = type(rows[0]), traits(rows[0])
+        for rank, row in enumerate(rows):
+            if type(row) is not kind and library_of(type(row)) is not self:
+                raise TypeError(f"{name}[{rank}] is of another kind than {name}[0]")
+            if traits(row) != first:
+                raise InputError(
+                    f"{name}[{rank}] is {describe(row)}, but {name}[0] is {describe(rows[0])}"
+                )
+        parts = rows if rows[0].ndim else [row[None] for row in rows]
+        return self.concatenate(parts).reshape(len(rows), *rows[0].shape)
 
     def pad(self, row: Any, zeros: int) -> Any:
         return self.module.pad(row, (0, zeros))
@@ -169,6 +183,13 @@ class PyTorch(Library):
         with self.module.autocast(parts[0].device.type, enabled=False):
             return self.module.cat(parts)
 
+    def stack(self, rows: Sequence[Any], name: str) -> Any:
+        # PyTorch compares shapes and devices far faster than Python, but converts dtypes.
+        if len({*map(type, rows)}) == 1 and len({row.dtype for row in rows}) == 1:
+            with suppress(RuntimeError), self.module.autocast(rows[0].device.type, enabled=False):
+                return self.module.stack(rows)
+        return super().stack(rows, name)
+
     def pad(self, row: Any, zeros: int) -> Any:
         return self.concatenate([row, row.new_zeros(zeros)])
 
@@ -233,16 +254,7 @@ def pack(value: Any, name: str) -> Any:
     if listed and value and isinstance(value[0], list | tuple) and holds_arrays(value):
         value = [pack(row, f"{name}[{rank}]") for rank, row in enumerate(value)]
     if listed and value and (library := library_of(type(value[0]))):
-        kind, first = type(value[0]), traits(value[0])
-        for rank, row in enumerate(value):
-            if type(row) is not kind and library_of(type(row)) is not library:
-                raise TypeError(f"{name}[{rank}] is of another kind than {name}[0]")
-            if traits(row) != first:
-                raise InputError(
-                    f"{name}[{rank}] is {describe(row)}, but {name}[0] is {describe(value[0])}"
-                )
-        rows = value if value[0].ndim else [row[None] for row in value]
-        return library.concatenate(rows).reshape(len(value), *value[0].shape)
+        return library.stack(value, name)
     if listed or isinstance(value, numbers.Number) or hasattr(value, "__array_interface__"):
         return load(NumPy, "numpy").module.asarray(value)
     raise TypeError(
