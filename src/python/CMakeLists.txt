@@ -10,8 +10,8 @@ foreach(source IN LISTS sources)
 endforeach()
 
 nanobind_add_module(vrank_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN vrank
-  arguments.cpp array.cpp call.cpp collectives.cpp diagnosis.cpp lease.cpp library.cpp module.cpp
-  sampling.cpp scattered.cpp)
+  arguments.cpp array.cpp call.cpp collectives.cpp diagnosis.cpp layouts.cpp lease.cpp library.cpp
+  module.cpp sampling.cpp scattered.cpp)
 set_target_properties(vrank_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS
   VRANK_VERSION="${PROJECT_VERSION}")

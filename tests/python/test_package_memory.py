@@ -89,6 +89,19 @@ def test_groups_and_transposed_ranks_give_the_bits_of_plain_rows(kind, rng, shap
         assert_same(kind.back(vrank.all_reduce(transposed, op)), reduced.reshape(-1))
 
 
+@writable_kinds
+@pytest.mark.parametrize("shape", [(9, 3), (301, 2_001), (8, 600_001), (70_001, 5)])
+@pytest.mark.parametrize("step", [2, 3, 4])
+def test_what_lies_between_the_columns_does_not_matter(kind, rng, shape, step):
+    x = rng.standard_normal(shape).astype(np.float32)
+    around = np.full((shape[0], shape[1] * step), np.nan, np.float32)
+    around[:, step - 1 :: step] = x
+    view = kind(around)[:, step - 1 :: step]
+    for op in ("sum", "mean", "argmax"):
+        assert_same(kind.back(vrank.all_reduce(view, op)), vrank.all_reduce(x, op))
+    assert_same(kind.back(vrank.reduce_scatter(view)), vrank.reduce_scatter(x))
+
+
 def test_the_result_of_a_list_may_replace_one_of_its_rows(rng):
     x = whole_numbers(rng, (4, 300_000))
     rows = list(x.copy())
