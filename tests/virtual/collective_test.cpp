@@ -150,8 +150,16 @@ TEST_P(Collectives, AMeshInOneFoldGivesTheBitsOfEachGroupByItself) {
 TEST_P(Collectives, ManySmallGroupsGiveTheBitsOfThePlainestEngine) {
   Random random(10);
   const auto plain = packed::make_cpu_engine({1, InstructionSet::kBaseline});
-  for (const auto& [members, columns] :
-       {std::pair(6, 1), {20, 2}, {100, 1}, {1002, 1}, {75, 3}, {11, 64}, {300, 40}}) {
+  for (const auto& [members, columns] : {std::pair(6, 1),
+                                         {8, 1},
+                                         {3, 2},
+                                         {2, 13},
+                                         {20, 2},
+                                         {100, 1},
+                                         {1002, 1},
+                                         {75, 3},
+                                         {11, 64},
+                                         {300, 40}}) {
     const Mesh mesh({2'200'000 / (members * columns) + 1, members}, 1);
     const packed::Reduction& reduction =
         packed::find_reduction(random.one_in(3) ? "argmax" : "sum", kDTypes.at(random.below(4)));

@@ -29,7 +29,7 @@ Index levels_bytes(const Reduction& reduction, Index lanes, Index rows_per_threa
 }
 
 struct Plan {
-  Launch launch;
+  Launch launch;  ///< with no blocks yet, if a span may need several
   FoldPass pass;
 };
 
@@ -123,7 +123,7 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
   const Rows& rows = step.rows;
   const int masked = rows.mask.present() ? 1 : 0;
   const Index lanes = kVectorBytes / rows.element_size;
-  Plan plan = {.launch = {.early = true},
+  Plan plan = {.launch = {.blocks = 0, .early = true},
                .pass = {.fold = step,
                         .aligned = (address_bits(rows.data) | rows.pitch) % kVectorBytes == 0,
                         .ranks_restart = !step.to_states,
@@ -150,6 +150,13 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
   }
   const Index short_row = plan.pass.aligned ? 64 : rows.element_size >= 4 ? 128 : 256;
   const bool stages = rows.row_bytes() < short_row && rows.is_dense() && masked == 0;
+  if (stages && step.span <= kGroup) {
+    plan.launch.kernel = kernels.few_each;
+    plan.launch.threads_x = rows.columns;
+    plan.launch.threads_y = kThreads / rows.columns;
+    plan.launch.blocks = ceil_div(step.spans(), plan.launch.threads_y);
+    return plan;
+  }
   // While there are few elements, waiting is all that counts, and scalars wait least.
   const Index few = stages && rows.element_size == 1 && rows.columns < kVectorBytes ? 1024 : 16384;
   const bool short_spans = stages && plan.pass.fold.span * rows.row_bytes() <= Index{2} << 10;
@@ -173,9 +180,9 @@ Plan plan_pass(const Context& context, const Reduction& reduction, const Fold& s
 void fold(const Context& context, const Reduction& reduction, const Fold& step) {
   if (step.rows.bytes() == 0) return;
   auto [launch, pass] = plan_pass(context, reduction, step);
-  const Index span = pass.fold.span;
-  if (span <= kGroup && step.spans() == 1 && !step.from_states) return context.launch(launch, pass);
+  if (launch.blocks != 0) return context.launch(launch, pass);
 
+  const Index span = pass.fold.span;
   const Index block_rows = launch.threads_y * pass.rows_per_thread;
   const Index splits = ceil_div(span, block_rows);
   const Index out_rows =

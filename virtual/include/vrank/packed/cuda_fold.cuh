@@ -97,6 +97,21 @@ __global__ void __launch_bounds__(kThreads) fold_few(const __grid_constant__ Fol
   emit<Op>(fold, 0, column, fold_group<Op, 0, kRows>(reader, count, fold.first_rank, 1));
 }
 
+/// Spans of at most a group of rows, one for each row of threads, which is as wide as they are.
+template <class Op>
+__global__ void __launch_bounds__(kThreads) fold_few_each(const __grid_constant__ FoldPass pass) {
+  const Fold& fold = pass.fold;
+  const Index span = Index{blockIdx.x} * blockDim.y + threadIdx.y;
+  const Index row = span * fold.span;
+  if (row >= fold.rows.count) return;
+  const int count = static_cast<int>(lesser(fold.span, fold.rows.count - row));
+  const Index rank = fold.first_rank + (pass.ranks_restart ? 0 : row);
+  wait_for_previous_kernel();
+  ScalarReader<Op, false> reader(pass, threadIdx.x, row, count);
+  reader.load(row, 1, count);
+  emit<Op>(fold, span, threadIdx.x, fold_group<Op>(reader, count, rank, 1));
+}
+
 /// For each thread, one value at each level. Stored by words, so that no two threads share a bank.
 template <class Value>
 struct SharedLevels {

@@ -18,6 +18,7 @@ const CudaKernels* make_cuda_kernels() {
       {address_of(fold_few<Op, VectorReader<Op>>),
        address_of(fold_few<Op, VectorReader<Op, kMask>>)},
       address_of(fold_few<Op, VectorReader<Op, false, kGroup / 2>, kGroup / 2>),
+      address_of(fold_few_each<Op>),
       {address_of(fold_many<Op, ScalarReader<Op, false>>),
        address_of(fold_many<Op, ScalarReader<Op, false, kMask>>)},
       {address_of(fold_many<Op, VectorReader<Op>>),

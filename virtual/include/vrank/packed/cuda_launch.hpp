@@ -66,6 +66,7 @@ struct CudaKernels {
   const void* few_scalars[2];   ///< one group of rows, an element a thread: the shortest latency
   const void* few_vectors[2];   ///< one group of rows
   const void* fewer_vectors;    ///< half a group, with fewer registers and so more threads
+  const void* few_each;         ///< many spans, each of one group of short rows
   const void* many_scalars[2];  ///< any number of rows
   const void* many_vectors[2];
   const void* many_staged;  ///< rows too short for vectors
