@@ -7,7 +7,7 @@ namespace vrank::packed {
 void Engine::copy_rows(const Rows& rows, std::byte* to, Index pitch) {
   if (rows.bytes() == 0) return;
   if (rows.is_dense() && (rows.count == 1 || pitch == rows.row_bytes())) {
-    copy(to, rows.data, rows.bytes());
+    copy_blocks({.from = rows.data, .to = to, .width = rows.bytes()});
   } else {
     copy_blocks({.from = rows.data,
                  .to = to,

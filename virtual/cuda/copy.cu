@@ -23,6 +23,7 @@ __global__ void __launch_bounds__(kThreads) copy_runs(const BlockCopy copy, unsi
   const Index vectors = greater<Index>(0, copy.width - head - overhang) / kVectorBytes;
   const unsigned piece = blockIdx.x % pieces;
 
+  wait_for_previous_kernel();
   Straddle<1> loaded[kCopyVectors];
   const Index first = Index{piece} * kCopyVectors * blockDim.x + threadIdx.x;
 #pragma unroll

@@ -14,10 +14,12 @@ void copy_blocks(const Context& context, const BlockCopy& step) {
     const Index width = std::clamp<Index>(ceil_power(across), step.width < 16 ? 1 : 8, kThreads);
     const Index pieces = ceil_div(across, width);
     const Index down = kThreads / width;
-    return context.launch(
-        {copy_runs_kernel(), ceil_div(step.outer.count * step.inner.count, down) * pieces, width,
-         down},
-        step, static_cast<unsigned>(pieces));
+    return context.launch({.kernel = copy_runs_kernel(),
+                           .blocks = ceil_div(step.outer.count * step.inner.count, down) * pieces,
+                           .threads_x = width,
+                           .threads_y = down,
+                           .early = true},
+                          step, static_cast<unsigned>(pieces));
   }
   const Index all = address_bits(step.from) | address_bits(step.to) | step.width | kVectorBytes |
                     step.outer.from_step | step.outer.to_step | step.inner.from_step |
