@@ -1,5 +1,6 @@
 """One way of timing for each device, used for vrank and for every peer alike."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -61,12 +62,13 @@ def call_microseconds(calls: dict[str, Invocation], device: str) -> dict[str, fl
     return {name: statistics.median(turn[name] for turn in times) * 1e6 for name in calls}
 
 
+@functools.cache
 def copy_bandwidth(device: str) -> float:
     """Bytes read plus bytes written, a microsecond, in the fastest way to copy 1 GiB."""
     source = torch.rand(1 << 28, device=device)
     target = torch.empty_like(source)
     copies = [lambda: target.copy_(source), lambda: torch.neg(source, out=target)]
-    times = [*map(gpu_microseconds if device == "cuda" else cpu_microseconds, copies)]
+    times = [*map(gpu_microseconds if device == "cuda" else cpu_microseconds, 3 * copies)]
     if device == "cuda":
         # The driver's copy is slower as a node of a graph than outside one.
         times.append(event_microseconds(lambda: [copies[0]() for _ in range(20)]) / 20)
