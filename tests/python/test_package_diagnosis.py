@@ -48,6 +48,18 @@ def test_verdicts_and_causes(kind, x):
     assert check(x.argmax(0).astype(np.int32), op="argmax").verdict == "identical"
 
 
+@kinds("torch")
+def test_each_element_of_a_large_transposed_tensor_is_checked(kind, rng):
+    x = rng.integers(0, 9, (5_000_003, 2), np.int32)
+    result = x.sum(1, np.int32)
+    assert vrank.check(kind(x).T, kind(result)).verdict == "identical"
+    result[-1] += 1
+    found = vrank.check(kind(x).T, kind(result))
+    assert (found.wrong, found.first.index) == (1, len(x) - 1)
+    assert vrank.check(kind(x[:0]).T, kind(result[:0]))
+    assert vrank.check(kind(x[0]), kind(result[0]))
+
+
 @kinds()
 def test_lists_with_what_each_rank_has(kind, x):
     rows, total = [kind(row) for row in x], x.sum(0)

@@ -13,6 +13,7 @@ from vrank._native import InputError
 
 Allocator = Callable[[tuple[int, ...]], Any]
 HOST = -1
+PINNED_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -199,8 +200,13 @@ class PyTorch(Library):
     def download(self, x: Any) -> Any:
         if not x.is_cuda or x.layout != self.module.strided or x.is_quantized or x.is_nested:
             return x.detach().cpu()
-        # Most of the time goes into touching new pages, which `zeros` does on all cores.
-        return self.module.zeros(x.shape, dtype=x.dtype, device="cpu").copy_(x.detach())
+        # Through pinned memory the GPU sends at full speed, and all cores touch the new pages.
+        flat, piece = x.detach().reshape(-1), PINNED_BYTES // x.element_size()
+        host = flat.new_empty(len(flat), device="cpu")
+        pinned = flat.new_empty(min(piece, len(flat)), device="cpu", pin_memory=True)
+        for to, part in zip(host.split(piece), flat.split(piece), strict=True):
+            to.copy_(pinned[: len(part)].copy_(part))
+        return host.view(x.shape)
 
 
 # By the module and the name of the arrays' class: the adapter, and the module that it works with.
