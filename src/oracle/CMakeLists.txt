@@ -4,3 +4,4 @@ vrank_library(oracle
           exact_screens.cpp rounded_screens.cpp survey.cpp trend.cpp window.cpp
   PUBLIC vrank::collectives
   PRIVATE fmt::fmt)
+target_compile_options(vrank_oracle PRIVATE -fopenmp-simd)

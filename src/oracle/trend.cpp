@@ -1,5 +1,7 @@
 // Rounding errors are unrelated to any one rank's values, while a missing rank is the error. So a
 // regression finds it even where it is far smaller than the bound. docs/verdicts.md has the method.
+#include <vrank/cpu_dispatch.hpp>
+
 #include "window.hpp"
 
 namespace vrank::oracle {
@@ -16,11 +18,6 @@ struct Moments {
   double xs = 0;
   double nonzero = 0;
 
-  void add(double value, double error, double sum) {
-    *this = {x + value, xx + value * value, xe + value * error, xs + value * sum,
-             nonzero + (value != 0 ? 1 : 0)};
-  }
-
   /// About the means, because rounding can be biased where all values have one sign.
   [[nodiscard]] Moments centred(double count, const Moments& errors, const Moments& sums) const {
     return {0, xx - x * x / count, xe - x * errors.x / count, xs - x * sums.x / count, nonzero};
@@ -35,6 +32,29 @@ struct Sample {
   double wide = 0;  // columns in which an average rank's value is less than twice the bound
 };
 
+/// Zeros stand for the columns that cannot be used.
+struct Columns {
+  std::vector<double> errors;
+  std::vector<double> sums;
+};
+
+VRANK_HD void add_moments(const double* values, const Columns& columns, Moments& of) {
+  double x = of.x;
+  double xx = of.xx;
+  double xe = of.xe;
+  double xs = of.xs;
+  double nonzero = of.nonzero;
+#pragma omp simd reduction(+ : x, xx, xe, xs, nonzero)
+  for (std::size_t c = 0; c < columns.errors.size(); ++c) {
+    x += values[c];
+    xx += values[c] * values[c];
+    xe += values[c] * columns.errors[c];
+    xs += values[c] * columns.sums[c];
+    nonzero += values[c] != 0 ? 1 : 0;
+  }
+  of = {x, xx, xe, xs, nonzero};
+}
+
 /// Real is wider than the input.
 template <class Real>
 void add_columns(const Window& window, Range part, Sample& sample) {
@@ -48,13 +68,8 @@ void add_columns(const Window& window, Range part, Sample& sample) {
     }
   });
 
-  struct Column {
-    Index at;
-    Real weight;
-    double error;
-    double sum;
-  };
-  std::vector<Column> usable;
+  std::vector<Real> weights(count);
+  Columns columns = {std::vector<double>(count), std::vector<double>(count)};
   const Number factor = window.factor();
   const std::vector<std::byte> got = window.results(part);
   for (Index c = 0; c < count; ++c) {
@@ -68,16 +83,21 @@ void add_columns(const Window& window, Range part, Sample& sample) {
             .bound;
     sample.count += 1;
     sample.wide += 2 * bound * window.ranks >= std::abs(factor) * magnitudes[c] ? 1 : 0;
-    sample.errors.add(error, error, sum);
-    sample.sums.add(sum, error, sum);
-    usable.push_back({c, weight, error, sum});
+    weights[c] = weight;
+    columns.errors[c] = error;
+    columns.sums[c] = sum;
   }
 
+  const auto add = Compiled<&add_moments>::pick(best_instruction_set());
+  add(columns.errors.data(), columns, sample.errors);
+  add(columns.sums.data(), columns, sample.sums);
+  std::vector<double> scaled(count);
   window.for_each_row(part, [&](Index rank, std::span<const double> values) {
-    Moments of = sample.ranks[rank];
-    for (const auto& [at, weight, error, sum] : usable)
-      of.add(static_cast<double>(values[at] * weight), error, sum);
-    sample.ranks[rank] = of;
+    for (Index c = 0; c < count; ++c) {
+      const auto value = static_cast<double>(values[c] * weights[c]);
+      scaled[c] = std::isnan(value) ? 0 : value;
+    }
+    add(scaled.data(), columns, sample.ranks[rank]);
   });
 }
 
