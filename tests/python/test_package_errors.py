@@ -85,6 +85,7 @@ def test_a_list_of_unlike_rows(kind):
         (X[0, :0], "x[1] is float32 (0,)"),
         (X[:1], "x[1] is float32 (1, 6)"),
         (X[0].astype(np.float16), "x[1] is float16"),
+        (X[0].astype(float), "x[1] is float64"),
     ]:
         with refused(message):
             vrank.all_reduce([kind(X[0]), kind(other)])

@@ -69,7 +69,9 @@ def test_a_view_of_freed_storage_is_refused():
     whole = torch.ones(4, 1 << 20)
     view = whole[1:]
     whole.untyped_storage().resize_(0)
-    with pytest.raises(vrank.InputError, match=r"no memory|storage of size 0"):
+    # Without DLPack's C table, PyTorch itself refuses to export the view.
+    exports = hasattr(torch.Tensor, "__dlpack_c_exchange_api__")
+    with pytest.raises(vrank.InputError, match="no memory" if exports else "storage of size 0"):
         vrank.all_reduce(view)
 
 
